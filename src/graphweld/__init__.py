@@ -1,0 +1,1 @@
+"""Graphweld compiles and runs TensorFlow graphs without TensorFlow."""

@@ -1,0 +1,1 @@
+"""Dtypes, sizes, shapes and errors: the vocabulary of every other layer."""

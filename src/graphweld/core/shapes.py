@@ -1,0 +1,47 @@
+"""Shapes as a graph declares them, and the guard against absurd allocations."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from graphweld.core.dtypes import DType
+from graphweld.core.errors import ResourceExhaustedError
+
+
+@dataclass(frozen=True, slots=True)
+class PartialShape:
+    """What is known of a shape before the feeds are: `dims` is None for an unknown rank, an entry for a size."""
+
+    dims: tuple[int | None, ...] | None = None
+
+    @property
+    def is_static(self) -> bool:
+        return self.dims is not None and None not in self.dims
+
+    def admits(self, shape: Sequence[int]) -> bool:
+        if self.dims is None:
+            return True
+        return len(shape) == len(self.dims) and all(want in (None, got) for want, got in zip(self.dims, shape))
+
+    def __str__(self) -> str:
+        return "[...]" if self.dims is None else format_shape(self.dims)
+
+
+def format_shape(dims: Iterable[object]) -> str:
+    return f"[{','.join('?' if dim is None else str(dim) for dim in dims)}]"
+
+
+@cache
+def _memory_bytes() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def check_allocation(dtype: DType, shape: Sequence[int]) -> None:
+    """Refuse a tensor that is larger than this machine's memory, before anything is allocated."""
+    size = math.prod(shape) * dtype.itemsize
+    if size > _memory_bytes():
+        raise ResourceExhaustedError(
+            f"a tensor of {dtype}{format_shape(shape)} needs {size:,} bytes, and this machine has {_memory_bytes():,}"
+        )
