@@ -1,0 +1,98 @@
+"""What TensorFlow's registry says of each op. Start-up stays short because an op is decoded on first use."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from graphweld.core import dtypes
+from graphweld.core.dtypes import DType
+from graphweld.core.shapes import PartialShape
+from graphweld.graph.attrs import AttrValue, FunctionRef, TensorAttr
+
+_IS_REF = 1
+_IS_TYPE_LIST = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """An input or output. One of `dtype`, `type_attr` and `type_list_attr` gives its type."""
+
+    name: str
+    dtype: DType | None = None
+    type_attr: str = ""
+    number_attr: str = ""
+    type_list_attr: str = ""
+    is_ref: bool = False
+
+    @property
+    def is_list(self) -> bool:
+        return bool(self.number_attr or self.type_list_attr)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class OpSchema:
+    name: str
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
+    attr_kinds: Mapping[str, str]  # such as "int" or "list(type)"
+    defaults: Mapping[str, AttrValue]
+    is_stateful: bool
+
+
+@cache
+def _table() -> bytes:
+    with open(os.path.join(os.path.dirname(__file__), "op_schemas.txt"), "rb") as file:
+        return file.read()
+
+
+def op_names() -> list[str]:
+    """Every op that has a schema."""
+    return [line.partition("\t")[0] for line in _table().decode().splitlines()[1:]]
+
+
+# Bounded because the names of custom ops and functions, which come from files, are remembered too.
+@lru_cache(maxsize=8192)
+def op_schema(op: str) -> OpSchema | None:
+    """The schema of a built-in op; None for a custom op or a function."""
+    table, key = _table(), f"\n{op}\t".encode("ascii", "replace")
+    start = table.find(key) if op.isprintable() else -1
+    if start < 0:
+        return None
+    start += len(key)
+    inputs, outputs, attrs, is_stateful = json.loads(table[start : table.index(b"\n", start)])
+    return OpSchema(
+        op,
+        tuple(_argument(*fields) for fields in inputs),
+        tuple(_argument(*fields) for fields in outputs),
+        {name: kind for name, kind, *_ in attrs},
+        {name: _default(kind, default[0]) for name, kind, *default in attrs if default},
+        bool(is_stateful),
+    )
+
+
+def _argument(name: str, typed_by: int | str, number_attr: str = "", flags: int = 0) -> Argument:
+    is_ref = bool(flags & _IS_REF)
+    if isinstance(typed_by, int):
+        return Argument(name, dtype=dtypes.from_number(typed_by), number_attr=number_attr, is_ref=is_ref)
+    if flags & _IS_TYPE_LIST:
+        return Argument(name, type_list_attr=typed_by, is_ref=is_ref)
+    return Argument(name, type_attr=typed_by, number_attr=number_attr, is_ref=is_ref)
+
+
+def _default(kind: str, value: Any) -> AttrValue:
+    if kind.startswith("list("):
+        return tuple(_default(kind[5:-1], item) for item in value)
+    if kind == "type":
+        return dtypes.from_number(value)
+    if kind == "shape":
+        return PartialShape(None if value is None else tuple(None if dim < 0 else dim for dim in value))
+    if kind == "func":
+        return FunctionRef(value)
+    if kind == "tensor":
+        return TensorAttr.of(np.array(value[1]), dtypes.from_number(value[0]))
+    return value
