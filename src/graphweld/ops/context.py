@@ -1,0 +1,28 @@
+"""What a host kernel may ask of the runtime."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from graphweld.core.dtypes import DType
+from graphweld.core.shapes import PartialShape
+from graphweld.graph import FunctionRef, Node
+from graphweld.ops.resources import Variable
+
+T = TypeVar("T")
+
+
+class HostContext(Protocol):
+    def variable(self, name: str, dtype: DType, shape: PartialShape) -> Variable:
+        """The model's variable of this name, created uninitialised on first use."""
+
+    def state(self, node: Node, create: Callable[[], T]) -> T:
+        """State that belongs to the model and this node, such as a random stream. It outlasts calls and fetches."""
+
+    def call(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Run a function of the graph's library."""
+
+    def readable_path(self, path: bytes) -> Path:
+        """The path, if it lies in the model's folder or is one that the caller passed. Raises otherwise."""

@@ -1,0 +1,154 @@
+"""The table of ops, and the two ways to apply one: over a builder, or to arrays on the host."""
+
+import importlib
+import pkgutil
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from graphweld.core import dtypes as dt
+from graphweld.core.dtypes import DType
+from graphweld.core.errors import FailedPreconditionError, InvalidArgumentError, ResourceExhaustedError
+from graphweld.graph import Node
+from graphweld.ops.context import HostContext
+from graphweld.prim import Builder, Tensor
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Searched in this order, so that a usual model imports few of them; any other module of `families` follows.
+_COMMON_FAMILIES = ("basic", "state", "elementwise", "shape", "linear", "activation")
+
+
+@dataclass(frozen=True)
+class OpDefinition:
+    """`function` takes a builder (a host kernel: a context and the node), then inputs, then attributes by keyword."""
+
+    name: str
+    function: Callable[..., Any]
+    is_host: bool = False
+    # What the first tensor input may be. None allows anything.
+    dtypes: Collection[DType] | None = None
+    # Inputs, by the function's parameter names, whose values are needed. `sizes` may be symbolic (`b.dims_of`);
+    # `static` inputs, such as an axis, are plain numbers (`b.value_of`) and join the specialisation key.
+    sizes: tuple[str, ...] = ()
+    static: tuple[str, ...] = ()
+    # The results depend on the inputs' shapes alone.
+    reads_only_shapes: bool = False
+    # Says why a node with these attributes cannot be run at all, or returns None.
+    unsupported: Callable[[Node], str | None] | None = None
+
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        code = self.function.__code__
+        return code.co_varnames[2 if self.is_host else 1 : code.co_argcount]
+
+    @cached_property
+    def attr_names(self) -> tuple[str, ...]:
+        code = self.function.__code__
+        return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+    def size_inputs(self, node: Node) -> list[int]:
+        return self._positions(node, self.sizes)
+
+    def static_inputs(self, node: Node) -> list[int]:
+        return self._positions(node, self.static)
+
+    def attrs(self, node: Node) -> dict[str, Any]:
+        # A keyword's default serves the ops of a shared function that lack the attribute.
+        defaults = self.function.__kwdefaults__ or {}
+        return {n: node.attr(n, defaults[n]) if n in defaults else node.attr(n) for n in self.attr_names}
+
+    def _positions(self, node: Node, names: tuple[str, ...]) -> list[int]:
+        if not names:
+            return []
+        groups = zip(self.input_names, node.group_inputs(range(len(node.inputs))))
+        return [i for name, group in groups if name in names for i in (group if isinstance(group, list) else [group])]
+
+
+_OPS: dict[str, OpDefinition] = {}
+_unloaded: list[str] | None = None
+_loading = threading.RLock()
+
+
+def op(*names: str, **traits: Any) -> Callable[[F], F]:
+    """Define ops over primitives: the one function interprets, folds, infers shapes and lowers."""
+
+    def register(function: F) -> F:
+        _OPS.update({name: OpDefinition(name, function, **traits) for name in names})
+        return function
+
+    return register
+
+
+def host_op(*names: str, **traits: Any) -> Callable[[F], F]:
+    """Define ops that primitives cannot express, as a function of NumPy arrays."""
+    return op(*names, is_host=True, **traits)
+
+
+def find_op(name: str) -> OpDefinition | None:
+    if name not in _OPS:
+        with _loading:
+            while name not in _OPS and _load_next_family():
+                pass
+    return _OPS.get(name)
+
+
+def all_ops() -> dict[str, OpDefinition]:
+    find_op("")
+    return dict(sorted(_OPS.items()))
+
+
+def _load_next_family() -> bool:
+    global _unloaded
+    families = importlib.import_module("graphweld.ops.families")
+    if _unloaded is None:
+        present = [module.name for module in pkgutil.iter_modules(families.__path__)]
+        _unloaded = [name for name in dict.fromkeys([*_COMMON_FAMILIES, *present]) if name in present]
+    if not _unloaded:
+        return False
+    importlib.import_module(f"{families.__name__}.{_unloaded[0]}")
+    del _unloaded[0]
+    return True
+
+
+@contextmanager
+def blame(node: Node) -> Iterator[None]:
+    """Name the node in the errors that its inputs cause."""
+    try:
+        yield
+    except (InvalidArgumentError, FailedPreconditionError, ResourceExhaustedError) as error:
+        raise type(error)(f"{node!r}: {error}") from None
+    except MemoryError:
+        raise ResourceExhaustedError(f"{node!r}: out of memory") from None
+
+
+def lower(b: Builder, definition: OpDefinition, node: Node, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Apply an op that is defined over primitives."""
+    b.origin = repr(node)
+    with blame(node):
+        if definition.dtypes is not None and inputs and inputs[0].dtype not in definition.dtypes:
+            raise InvalidArgumentError(f"does not take {inputs[0].dtype}")
+        return _flatten(definition.function(b, *node.group_inputs(inputs), **definition.attrs(node)))
+
+
+def run_on_host(
+    context: HostContext, definition: OpDefinition, node: Node, inputs: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """Apply any op to arrays. A result may be a view of an input, so nobody writes to either."""
+    if definition.is_host:
+        with blame(node):
+            results = definition.function(context, node, *node.group_inputs(inputs), **definition.attrs(node))
+        return [np.asarray(result, dtype.numpy) for result, dtype in zip(_flatten(results), node.output_dtypes())]
+    b = Builder(eager=True)
+    types = node.input_dtypes() if any(x.dtype == object for x in inputs) else [dt.from_numpy(x.dtype) for x in inputs]
+    tensors = lower(b, definition, node, [b.const(x, dtype) for x, dtype in zip(inputs, types)])
+    return [b.value_of(tensor) for tensor in tensors]
+
+
+def _flatten(results: Any) -> list[Any]:
+    return [] if results is None else list(results) if isinstance(results, list | tuple) else [results]
