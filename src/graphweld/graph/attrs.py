@@ -1,5 +1,6 @@
 """Attribute values: plain Python where possible, and two classes for functions and tensors."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -8,6 +9,7 @@ import numpy as np
 
 from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
+from graphweld.core.errors import ResourceExhaustedError
 from graphweld.core.shapes import PartialShape, check_allocation, format_shape
 
 ALIGNMENT = 64  # a cache line, and the widest vector
@@ -16,14 +18,15 @@ ALIGNMENT = 64  # a cache line, and the widest vector
 def aligned_empty(dtype: DType, shape: Sequence[int]) -> np.ndarray:
     """An uninitialised array whose numbers start on a cache line. Its size is checked first."""
     check_allocation(dtype, shape)
-    if dtype.numpy.hasobject:
-        return np.empty(shape, object)
-    size = dtype.itemsize
-    for dim in shape:
-        size *= dim
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % ALIGNMENT
-    return raw[start : start + size].view(dtype.numpy).reshape(shape)
+    try:
+        if dtype.numpy.hasobject:
+            return np.empty(shape, object)
+        size = math.prod(shape) * dtype.itemsize
+        raw = np.empty(size + ALIGNMENT, np.uint8)
+        start = -raw.ctypes.data % ALIGNMENT
+        return raw[start : start + size].view(dtype.numpy).reshape(shape)
+    except (MemoryError, ValueError) as error:  # NumPy also limits the rank, and the sizes of an empty array
+        raise ResourceExhaustedError(f"cannot allocate a tensor of {dtype}{format_shape(shape)}: {error}") from None
 
 
 class TensorAttr:

@@ -56,7 +56,7 @@ class _Declaration:
 
 
 class Library(MutableMapping[str, Function]):
-    """Functions by name. A graph, its copies and its functions' bodies share one library: copy a function to edit it."""
+    """Functions by name. A graph, its copies and function bodies share one library: copy a function to edit it."""
 
     def __init__(self) -> None:
         self._entries: dict[str, Function | _Declaration] = {}

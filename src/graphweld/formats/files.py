@@ -1,0 +1,66 @@
+"""Reading files, with the operating system's failures turned into our errors."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+
+from graphweld.core.errors import ModelFormatError
+from graphweld.core.text import printable, quoted
+
+LARGEST_MESSAGE = 2**31 - 1  # protobuf's limit
+GZIP_MAGIC = b"\x1f\x8b"
+_LFS_MAGIC = b"version https://git-lfs.github.com/spec/"
+_GZIP_CHUNK = 1 << 24
+
+
+def describe(path: Path) -> str:
+    return quoted(str(path))
+
+
+def names_in(folder: Path) -> list[str]:
+    """The sorted names in a folder; none if it cannot be listed."""
+    try:
+        return sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[BufferedReader]:
+    """Open a regular file that is not a Git LFS pointer."""
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # a pipe or a device could block or never end
+            raise ModelFormatError(f"{describe(path)} is not a regular file")
+        with open(path, "rb") as file:
+            if file.peek(len(_LFS_MAGIC)).startswith(_LFS_MAGIC):
+                raise ModelFormatError(
+                    f"{describe(path)} is a Git LFS pointer, not the file that it stands for. "
+                    "Run `git lfs pull` in its repository to download the file."
+                )
+            yield file
+    except FileNotFoundError:
+        raise ModelFormatError(f"{describe(path)} does not exist") from None
+    except OSError as error:
+        raise ModelFormatError(f"cannot read {describe(path)}: {printable(error.strerror or str(error))}") from None
+
+
+def gunzip(data: bytes, source: str) -> bytes:
+    import gzip
+    import io
+    import zlib
+
+    result = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while chunk := file.read(_GZIP_CHUNK):
+                if result.tell() + len(chunk) > LARGEST_MESSAGE:
+                    raise ModelFormatError(f"{source} unpacks to more than 2 GiB, which no TensorFlow graph does")
+                result.write(chunk)
+    except EOFError:
+        raise ModelFormatError(f"{source} is truncated: its gzip stream stops after {len(data):,} bytes") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise ModelFormatError(f"{source} is a damaged gzip file: {printable(str(error))}") from None
+    return result.getvalue()

@@ -1,0 +1,93 @@
+"""Shapes and constant tensors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphweld.core import dtypes
+from graphweld.core.dtypes import DType
+from graphweld.core.errors import ModelFormatError
+from graphweld.core.shapes import PartialShape, format_shape
+from graphweld.formats.wire import split_strings
+from graphweld.graph.attrs import TensorAttr, aligned_empty
+
+# The field that lists a type's values, and the NumPy type of that field's items. The rest use `int_val`.
+_VALUE_FIELDS = {
+    dtypes.float32: ("float_val", "float32"),
+    dtypes.float64: ("double_val", "float64"),
+    dtypes.complex64: ("scomplex_val", "float32"),
+    dtypes.complex128: ("dcomplex_val", "float64"),
+    dtypes.float16: ("half_val", "int32"),
+    dtypes.bfloat16: ("half_val", "int32"),
+    dtypes.int64: ("int64_val", "int64"),
+    dtypes.uint32: ("uint32_val", "uint32"),
+    dtypes.uint64: ("uint64_val", "uint64"),
+    dtypes.bool_: ("bool_val", "bool"),
+    dtypes.string: ("string_val", "object"),
+}
+
+
+def decode_shape(proto: Any) -> PartialShape:
+    if proto.unknown_rank:
+        return PartialShape()
+    return PartialShape(tuple(None if dim.size < 0 else dim.size for dim in proto.dim))
+
+
+def decode_static_shape(proto: Any, subject: str) -> tuple[int, ...]:
+    shape = tuple(dim.size for dim in proto.dim)
+    if proto.unknown_rank or any(size < 0 for size in shape):
+        raise ModelFormatError(f"{subject} needs a fully known shape, but has {decode_shape(proto)}")
+    return shape
+
+
+def decode_tensor(proto: Any, subject: str) -> TensorAttr:
+    """A constant whose values are decoded, and checked, when they are first asked for."""
+    dtype = dtypes.from_number(proto.dtype)
+    shape = decode_static_shape(proto.tensor_shape, subject)
+
+    def decode() -> np.ndarray:
+        try:
+            return _decode_values(proto, dtype, shape)
+        except ValueError as error:
+            raise ModelFormatError(f"{subject} is an unreadable {dtype}{format_shape(shape)}: {error}") from None
+
+    return TensorAttr(dtype, shape, decode)
+
+
+def has_readable_values(dtype: DType) -> bool:
+    return dtype.kind not in ("resource", "variant", "other")
+
+
+def _decode_values(proto: Any, dtype: DType, shape: tuple[int, ...]) -> np.ndarray:
+    if not has_readable_values(dtype):
+        raise ValueError("Graphweld does not read stored values of this type")
+    count = math.prod(shape)
+    content = proto.tensor_content
+    values = _packed_values(content, dtype, count) if content and count else _listed_values(proto, dtype)[:count]
+    array = aligned_empty(dtype, shape)
+    flat = array.reshape(-1)
+    flat[: len(values)] = values
+    # The last listed value fills the rest.
+    flat[len(values) :] = values[-1:] if len(values) else b"" if dtype is dtypes.string else 0
+    return array
+
+
+def _packed_values(content: bytes, dtype: DType, count: int) -> np.ndarray:
+    if dtype is dtypes.string:
+        return np.array(split_strings(content, count), object)
+    if len(content) != count * dtype.itemsize:
+        raise ValueError(f"it needs {count * dtype.itemsize:,} bytes, but has {len(content):,}")
+    # Compiled code relies on a boolean being 0 or 1.
+    return np.frombuffer(content, np.uint8) != 0 if dtype is dtypes.bool_ else np.frombuffer(content, dtype.numpy)
+
+
+def _listed_values(proto: Any, dtype: DType) -> np.ndarray:
+    field, item_type = _VALUE_FIELDS.get(dtype, ("int_val", "int32"))
+    items = getattr(proto, field)
+    values = np.fromiter(items, item_type, len(items))
+    if field == "half_val":
+        return values.astype(np.uint16).view(dtype.numpy)
+    if dtype.kind == "complex":
+        return values[: len(values) // 2 * 2].view(dtype.numpy)
+    return values.astype(dtype.numpy, copy=False)
