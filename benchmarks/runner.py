@@ -1,0 +1,60 @@
+"""Takes a workload through its rounds, one process at a time."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import store
+from benchmarks.answers import WrongAnswerError, check
+from benchmarks.children import ChildError, progress, run_module
+from benchmarks.results import Result, Round
+
+
+def run_workload(folder: Path, engines: Sequence[str], rounds: int, seconds: float, threads: int) -> dict[str, Result]:
+    results = {engine: Result() for engine in engines}
+    for engine, result in results.items():
+        with _recording_problems(result):
+            store.convert_for(engine, folder)
+            # This start is thrown away: it caches the engine's bytecode, and its libraries' and model's pages.
+            progress(f"{folder.name}: priming {engine}")
+            measure(engine, folder, threads, 0)
+    for index in range(rounds):
+        # The order turns, so that a drift in the machine's speed falls on no engine in particular.
+        shift = index % len(engines)
+        for engine in (*engines[shift:], *engines[:shift]):
+            if results[engine].problem is None:
+                progress(f"{folder.name}: round {index + 1} of {rounds}, {engine}")
+                with _recording_problems(results[engine]):
+                    results[engine].rounds.append(measure(engine, folder, threads, seconds))
+    return results
+
+
+def measure(engine: str, folder: Path, threads: int, seconds: float) -> Round:
+    with tempfile.TemporaryDirectory() as out:
+        started = run_module("benchmarks.worker", engine, folder, threads, seconds, out)
+        figures = json.loads(Path(out, "figures.json").read_text())
+        # The last answer too, because a warm call can take a different path from the first.
+        reference = _arrays(folder / "reference.npz")
+        error = max(check(_arrays(Path(out, name)), reference) for name in ("first.npz", "last.npz"))
+    return Round(first_result=figures.pop("first_result_at") - started, error=error, **figures)
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+@contextmanager
+def _recording_problems(result: Result) -> Iterator[None]:
+    try:
+        yield
+    except WrongAnswerError as error:
+        result.problem = f"wrong answer: {error}"
+        progress(result.problem)
+    except ChildError as error:
+        result.problem = f"failed: {error}"
+        progress(error.log or result.problem)

@@ -1,0 +1,74 @@
+"""One engine on one workload, in a process of its own: `python -m benchmarks.worker ENGINE FOLDER THREADS SECONDS OUT`.
+
+Everything up to the first result is on the clock, so other imports wait until after it.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from benchmarks.engines import ENGINES
+
+MIN_CALLS = 5
+WARM_UP_SHARE = 0.25
+
+
+def time_calls(call: Callable[[], Any], seconds: float) -> np.ndarray:
+    """Call for `seconds`, and return each call's duration in seconds."""
+    from array import array
+
+    durations = array("d")  # a list of floats would show in the peak memory of a fast engine
+    clock = time.perf_counter
+    deadline = clock() + seconds
+    while True:
+        start = clock()
+        call()
+        end = clock()
+        durations.append(end - start)
+        if end >= deadline and len(durations) >= MIN_CALLS:
+            return np.frombuffer(durations)
+
+
+def peak_bytes() -> int:
+    if sys.platform == "linux":
+        # Not ru_maxrss, which on Linux starts from the parent's figure.
+        with open("/proc/self/status") as status:
+            return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM:"))
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def work(engine: str, folder: str, threads: int, seconds: float, out: str) -> None:
+    """Write the first answer, the last answer and the figures into the folder `out`."""
+    feeds = {file.name.removesuffix(".npy"): np.load(file.path) for file in os.scandir(f"{folder}/feeds")}
+    loaded = ENGINES[engine].load(folder, feeds, threads)
+    first = loaded.call()
+    first_result_at = time.clock_gettime(time.CLOCK_MONOTONIC)
+
+    import json
+
+    time_calls(loaded.call, seconds * WARM_UP_SHARE)
+    durations = time_calls(loaded.call, seconds)
+    last = loaded.call()
+    peak = peak_bytes()
+
+    np.savez(f"{out}/first.npz", **loaded.named(first))
+    np.savez(f"{out}/last.npz", **loaded.named(last))
+    figures = {
+        "first_result_at": first_result_at,
+        "latency": float(np.median(durations)),
+        "calls": len(durations),
+        "peak_memory": peak,
+        "stats": loaded.stats(),
+    }
+    with open(f"{out}/figures.json", "w") as file:
+        json.dump(figures, file)
+
+
+if __name__ == "__main__":
+    work(sys.argv[1], sys.argv[2], int(sys.argv[3]), float(sys.argv[4]), sys.argv[5])
