@@ -208,7 +208,7 @@ def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
         term: Dim = coefficient
         for atom in monomial:
             if isinstance(atom, Symbol):
-                term = term * (values[atom] if atom in values else atom.dim)
+                term = term * values.get(atom, atom.dim)
             elif isinstance(atom, Binary) and not atom.symbols.isdisjoint(values):
                 term = term * FUNCTIONS[atom.function](substitute(atom.left, values), substitute(atom.right, values))
             else:
@@ -242,7 +242,7 @@ def never_negative(dim: Dim) -> bool:
         return dim >= 0
     if bounds(dim)[0] >= 0:
         return True
-    # Intervals lose the tie between a counter and its symbolic extent, so put each subtracted counter at its last value.
+    # Intervals lose the tie between a counter and its symbolic extent: put each subtracted counter at its last value.
     least: Dim = 0
     for monomial, coefficient in dim.terms.items():
         term: Dim = coefficient

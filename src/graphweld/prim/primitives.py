@@ -124,7 +124,7 @@ def _broadcast_type(x: Tensor, *, shape: Shape) -> TensorType:
 def _reshape_type(x: Tensor, *, shape: Shape) -> TensorType:
     # Symbolic sizes may be equal only under a guard, which a type rule cannot see.
     if all(isinstance(dim, int) for dim in x.shape + shape):
-        expect(x.size == math.prod(shape), "reshape keeps the number of elements")  # type: ignore[type-var]
+        expect(x.size == math.prod(shape), "reshape keeps the number of elements")
     return TensorType(x.dtype, shape)
 
 

@@ -56,15 +56,19 @@ def convert(x: np.ndarray, *, dtype: DType) -> Any:
     return result
 
 
+def _view(x: np.ndarray, ranges: Iterable[slice]) -> np.ndarray:
+    index: Any = (*ranges, ...)  # the ellipsis keeps a scalar an array
+    return x[index]
+
+
 def strided_slice(x: np.ndarray, *, starts: Sequence[int], sizes: Sequence[int], steps: Sequence[int]) -> np.ndarray:
-    x = x[(*(slice(start, None, step) for start, step in zip(starts, steps)), ...)]
-    return x[(*(slice(size) for size in sizes), ...)]
+    return _view(_view(x, (slice(start, None, step) for start, step in zip(starts, steps))), map(slice, sizes))
 
 
 def pad(x: np.ndarray, value: np.ndarray, *, padding: Sequence[tuple[int, int]]) -> np.ndarray:
     result = np.empty([low + dim + high for dim, (low, high) in zip(x.shape, padding)], x.dtype)
     result[...] = value
-    result[(*(slice(low, low + dim) for dim, (low, _) in zip(x.shape, padding)), ...)] = x
+    _view(result, (slice(low, low + dim) for dim, (low, _) in zip(x.shape, padding)))[...] = x
     return result
 
 
