@@ -1,0 +1,3 @@
+"""Ops that a one-node graph cannot test, under the file (relative to `tests/`) that does."""
+
+TESTED_ELSEWHERE = {}
