@@ -143,7 +143,9 @@ def run_on_host(
     if definition.is_host:
         with blame(node):
             results = definition.function(context, node, *node.group_inputs(inputs), **definition.attrs(node))
-        return [np.asarray(result, dtype.numpy) for result, dtype in zip(_flatten(results), node.output_dtypes())]
+        # A reference is declared with its variable's dtype, but carries a handle.
+        declared = [dt.resource if is_ref else dtype for dtype, is_ref in zip(node.output_dtypes(), node.output_refs())]
+        return [np.asarray(result, dtype.numpy) for result, dtype in zip(_flatten(results), declared)]
     b = Builder(eager=True)
     types = node.input_dtypes() if any(x.dtype == object for x in inputs) else [dt.from_numpy(x.dtype) for x in inputs]
     tensors = lower(b, definition, node, [b.const(x, dtype) for x, dtype in zip(inputs, types)])
