@@ -58,8 +58,8 @@ def reject_by_magic(head: bytes, source: str) -> None:
 
 
 def _is_onnx(head: bytes) -> bool:
-    """Like a SavedModel it starts with a version, but a SavedModel has no field beyond the second."""
-    if head[:1] != b"\x08" or head[1:2] < b"\x02":
+    """Like a SavedModel it starts with a small version, but a SavedModel has no field beyond the second."""
+    if head[:1] != b"\x08" or not b"\x02" <= head[1:2] < b"\x80":
         return False
     return any(field[:2] in _ONNX_FIELDS for field in islice(wire.scan_fields(head), 8))
 

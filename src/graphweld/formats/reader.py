@@ -47,7 +47,7 @@ def _graph_file(path: Path) -> Path:
             if os.path.lexists(path / name):
                 return path / name
         raise foreign.folder_error(path)
-    if not os.path.lexists(path) and (os.access(path.parent, os.X_OK) or not os.path.exists(path.parent)):
+    if not os.path.lexists(path) and (not os.path.exists(path.parent) or os.access(path.parent, os.X_OK)):
         raise foreign.missing_error(path)
     return path
 

@@ -47,15 +47,11 @@ def text_to_binary(data: bytes, source: str) -> tuple[str, bytes]:
             descriptor_pool=_AnyTypes(),
             allow_unknown_field=name != "GraphDef",
         )
-    except text_format.ParseError as error:
-        place = f" at line {error.GetLine()}, column {error.GetColumn()}" if error.GetLine() else ""
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        place = ""
+        if isinstance(error, text_format.ParseError) and error.GetLine():
+            place = f" at line {error.GetLine()}, column {error.GetColumn()}"
         raise ModelFormatError(f"{source} is not a valid text {name}{place}: {_reason(error)}") from None
-    except RecursionError:
-        raise ModelFormatError(f"{source} is not a valid text {name}: its messages are nested too deeply") from None
-    except UnicodeError:
-        raise ModelFormatError(f"{source} is not a valid text {name}: it has bytes that are not UTF-8") from None
-    except ValueError as error:
-        raise ModelFormatError(f"{source} is not a valid text {name}: {_reason(error)}") from None
     _put_weights_back(message, weights)
     return name, message.SerializeToString()
 
@@ -102,7 +98,11 @@ def _message_name(data: bytes, source: str) -> str:
 
 
 def _reason(error: Exception) -> str:
-    """The parser's words without the position and the copy of the line, which can be megabytes long."""
+    if isinstance(error, RecursionError):
+        return "its messages are nested too deeply"
+    if isinstance(error.__cause__ or error, UnicodeDecodeError):
+        return "it has bytes that are not UTF-8"
+    # The parser's words, without the position and the copy of the line, which can be megabytes long.
     reason = re.sub(r"^\d+:\d+ : ('.*?': )?", "", str(error), count=1, flags=re.DOTALL)
     return printable(reason[:_LONGEST_EXCERPT].replace('"tensorflow.', '"'))
 
