@@ -53,10 +53,12 @@ class OpDefinition:
         return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
     def size_inputs(self, node: Node) -> list[int]:
-        return self._positions(node, self.sizes)
+        return [i for i in self._positions(node, self.sizes) if node.input_dtypes()[i].is_integer]
 
     def static_inputs(self, node: Node) -> list[int]:
-        return self._positions(node, self.static)
+        # Only an integer can be a symbol, so the limits of a float `Range` are static.
+        inexact = [i for i in self._positions(node, self.sizes) if not node.input_dtypes()[i].is_integer]
+        return sorted(self._positions(node, self.static) + inexact)
 
     def attrs(self, node: Node) -> dict[str, Any]:
         # A keyword's default serves the ops of a shared function that lack the attribute.
