@@ -157,7 +157,7 @@ class Checkpoint:
         expected = math.prod(entry.shape) * entry.dtype.itemsize
         if entry.size != expected:
             raise ValueError(f"{entry.dtype}{format_shape(entry.shape)} needs {expected:,} bytes, not {entry.size:,}")
-        # Keras 3 exports hold each weight twice. Equal checksums only suggest a twin, so the bytes are compared too.
+        # Several keys can hold the same bytes. Equal checksums only suggest a twin, so the bytes are compared too.
         fingerprint = entry.dtype, entry.shape, entry.checksum
         twin = self._arrays.get(fingerprint)
         if twin is not None and _file_holds(file, _bytes_of(twin)):
