@@ -7,6 +7,7 @@ from graphweld.core import dtypes
 from graphweld.core.dim import Dim, product
 from graphweld.core.guards import UndecidableError
 from graphweld.core.shapes import format_shape
+from graphweld.ops.families.padding import mirror_pad
 from graphweld.ops.operands import require, require_rank
 from graphweld.ops.registry import op
 from graphweld.ops.spatial import Layout, window_spans
@@ -55,6 +56,13 @@ def depthwise_conv2d(
     require_rank(x, "the input", 4)
     grouped = depthwise_as_grouped(b, filters, layout.ordered(x.shape, "the input")[-1])
     return _convolve(b, layout, x, grouped, strides, dilations, padding, explicit_paddings)
+
+
+@op("FusedPadConv2D", dtypes=dtypes.FLOATS, sizes=("paddings",))
+def mirror_pad_conv2d(
+    b: Builder, x: Tensor, paddings: Tensor, filters: Tensor, *, mode: str, strides: Ints, padding: str
+) -> Tensor:
+    return _convolve(b, Layout(4), mirror_pad(b, x, paddings, mode=mode), filters, strides, (1, 1, 1, 1), padding)
 
 
 @op("ExtractImagePatches")

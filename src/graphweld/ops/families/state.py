@@ -9,6 +9,8 @@ from graphweld.core.text import quoted
 from graphweld.graph import Node
 from graphweld.graph.attrs import ALIGNMENT, aligned_empty
 from graphweld.ops.context import HostContext
+from graphweld.ops.families.gathering import checked_gather
+from graphweld.ops.operands import normal_axis
 from graphweld.ops.registry import host_op, op
 from graphweld.ops.resources import Variable, handle_of
 from graphweld.prim import Builder, Tensor
@@ -84,6 +86,12 @@ def read_variable(b: Builder, value: Tensor, *, dtype: DType) -> Tensor:
     if value.dtype.numpy != dtype.numpy:
         raise InvalidArgumentError(f"reads {dtype} from a variable of {value.dtype}")
     return value
+
+
+@op("ResourceGather")
+def gather_from_variable(b: Builder, value: Tensor, indices: Tensor, *, dtype: DType, batch_dims: int) -> Tensor:
+    axis = normal_axis(batch_dims, indices.rank) if batch_dims < 0 else batch_dims
+    return checked_gather(b, read_variable(b, value, dtype=dtype), indices, axis, axis)
 
 
 @host_op("AssignVariableOp")
