@@ -1,5 +1,6 @@
 """Turns a case into a one-node graph, takes TensorFlow's answer, and runs the graph in each of Graphweld's ways."""
 
+import inspect
 import itertools
 from dataclasses import dataclass
 from functools import cache
@@ -69,10 +70,10 @@ def pose(case):
         return tensor
 
     with graph.as_default():
-        arguments = {
-            argument.name: [*map(placeholder, value)] if argument.is_list else placeholder(value)
+        arguments = [
+            [*map(placeholder, value)] if argument.is_list else placeholder(value)
             for argument, value in zip(op_schema(case.op).inputs, case.inputs, strict=True)
-        }
+        ]
         graph_def = graph.as_graph_def()
         expected, refusal = _ask_tensorflow(graph, case, arguments, fed)
     graph_def.node.append(graph.subject)
@@ -90,15 +91,23 @@ def pose(case):
 
 
 def _ask_tensorflow(graph, case, arguments, feeds):
+    # `tf.raw_ops` takes only keywords, and renames some inputs.
+    function = getattr(tf.raw_ops, case.op)
+    keywords = dict(zip(inspect.signature(function).parameters, arguments), **case.attrs)
     try:
-        getattr(tf.raw_ops, case.op)(**arguments, **case.attrs, name=NODE)
-        operation = graph.get_operation_by_name(NODE)
+        try:
+            function(**keywords)
+        except ValueError:  # a few ops cannot be built on unknown shapes
+            for name, array in feeds.items():
+                graph.get_tensor_by_name(name).set_shape(array.shape)
+            function(**keywords)
+        operation = graph.get_operations()[-1]
         with session(graph) as running:
             results, _ = running.run([operation.outputs, operation], feeds)
     except (ValueError, tf.errors.OpError) as error:
         if graph.subject is None:
             raise
-        return None, str(getattr(error, "message", error))[-600:]
+        return None, str(error)[-300:]
     return [np.asarray(x, object if isinstance(x, bytes) else None) for x in results], ""
 
 
