@@ -26,7 +26,7 @@ class Cluster:
     """Nodes that run as one call. `function` takes `inputs` and returns `outputs`, in their order.
 
     `nodes` belong to the clustered function and are in topological order. They leave out the constants, which
-    `function` has copies of. The argument for a variable has the dtype and shape of the variable's value.
+    `function` has copies of. The argument for a variable has the dtype of the variable's value.
     """
 
     name: str

@@ -1,0 +1,78 @@
+"""Turning a group of nodes into a function of its own."""
+
+from graphweld.cluster.clustering import Cluster, ClusterInput, Role
+from graphweld.cluster.needs import needed_values
+from graphweld.core.dtypes import DType
+from graphweld.core.shapes import PartialShape
+from graphweld.graph import AttrValue, Function, Graph, Node, Output
+from graphweld.ops.families.state import VARIABLE_READERS
+
+# Set on the copy of a constant whose value compilation needs. However large it is, it cannot be a weight.
+NEEDED_BY_VALUE = "_needed_by_value"
+
+
+def encapsulate(name: str, group: list[Node]) -> Cluster:
+    """`group` is in topological order. Control edges that cross its boundary are left to the order of the steps."""
+    return _Encapsulator(group).cluster(name)
+
+
+class _Encapsulator:
+    def __init__(self, group: list[Node]) -> None:
+        outer = group[0].graph
+        self._group = group
+        self._needed = needed_values(group)
+        self._body = Graph(outer.library, outer.producer)
+        self._copies: dict[Node, Node] = {}
+        self._args: dict[tuple[ClusterInput, DType], Node] = {}
+
+    def cluster(self, name: str) -> Cluster:
+        body, inside = self._body, set(self._group)
+        for node in self._group:
+            inputs = [self._input(node, position) for position in range(len(node.inputs))]
+            self._copy(node, inputs, [self._copies[before] for before in node.control_inputs if before in inside])
+        nodes = [node for node in self._group if node.op != "Const"]
+        outputs = [
+            node.output(index)
+            for node in nodes
+            for index in sorted(node.output_uses)
+            if any(user not in inside for user, _ in node.output_uses[index])
+        ]
+        results = []
+        for index, tensor in enumerate(outputs):
+            source = self._copies[tensor.node].output(tensor.index)
+            attrs: dict[str, AttrValue] = {"T": tensor.dtype, "index": index}
+            results.append(body.add("_Retval", f"{tensor.node.name}_{tensor.index}_retval", [source], attrs))
+        ends = [
+            copy for copy in map(self._copies.__getitem__, self._group) if not (copy.output_uses or copy.control_uses)
+        ]
+        function = Function(name, body, list(self._args.values()), results, ends)
+        return Cluster(name, nodes, [entry for entry, _ in self._args], outputs, function)
+
+    def _copy(self, node: Node, inputs: list[Output], waits: list[Node]) -> None:
+        copy = self._body.add(node.op, node.name, inputs, node.attrs, control_inputs=waits, device=node.device)
+        copy.shapes = node.shapes
+        if node.op == "Const" and node.output() in self._needed:
+            copy.attrs[NEEDED_BY_VALUE] = True
+        self._copies[node] = copy
+
+    def _input(self, node: Node, position: int) -> Output:
+        source = node.inputs[position]
+        if source.node not in self._copies and source.node.op == "Const":
+            self._copy(source.node, [], [])
+        if source.node in self._copies:
+            return self._copies[source.node].output(source.index)
+        if position == 0 and node.op in VARIABLE_READERS:
+            return self._arg(ClusterInput(source, Role.VARIABLE), node.attr("dtype"), PartialShape())
+        dtype = source.dtype if source.node.is_known else node.input_dtypes()[position]
+        role = self._needed.get(source, Role.DATA)
+        if role is Role.SIZES and not dtype.is_integer:
+            role = Role.STATIC
+        return self._arg(ClusterInput(source, role), dtype, source.shape)
+
+    def _arg(self, entry: ClusterInput, dtype: DType, shape: PartialShape) -> Output:
+        if (entry, dtype) not in self._args:
+            attrs: dict[str, AttrValue] = {"T": dtype, "index": len(self._args), "shape": shape}
+            name = f"{entry.source.node.name}_{entry.source.index}_arg"
+            arg = self._args[entry, dtype] = self._body.add("_Arg", name, attrs=attrs)
+            arg.shapes = (shape,)
+        return self._args[entry, dtype].output()

@@ -1,0 +1,29 @@
+"""From a function to its clusters and the steps that run it."""
+
+from graphweld.cluster.clustering import Cluster, Clustering
+from graphweld.cluster.encapsulation import encapsulate
+from graphweld.cluster.marking import Marking, Policy
+from graphweld.cluster.native import NativePolicy
+from graphweld.graph import Function, Node
+from graphweld.passes.traits import is_free
+
+
+def form_clusters(function: Function, *, min_size: int = 1) -> Clustering:
+    """Cluster by the native policy. `min_size` counts the nodes that compute. The function is not changed."""
+    return cluster_with(function, NativePolicy(function, min_size))
+
+
+def cluster_with(function: Function, policy: Policy) -> Clustering:
+    marking = Marking(policy)
+    clusters: list[Cluster] = []
+    work: list[Node | Cluster] = []
+    for step in marking.run():
+        if isinstance(step, list):
+            clusters.append(encapsulate(f"cluster_{len(clusters)}", step))
+            work.append(clusters[-1])
+        elif step.op not in ("Const", "_Retval") and not is_free(step):
+            work.append(step)
+    outside = [step for step in (*work, *function.results) if isinstance(step, Node)]
+    constants = {source.node: None for node in outside for source in node.inputs if source.node.op == "Const"}
+    sources = [node for node in function.body if node.op != "Const" and is_free(node)]
+    return Clustering(clusters, marking.refusals, [*sources, *constants, *work, *function.results])
