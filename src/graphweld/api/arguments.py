@@ -1,0 +1,49 @@
+"""Checking the arguments of `load`."""
+
+import operator
+import os
+from collections.abc import Iterable
+from typing import Any, get_args
+
+from graphweld.core.errors import FailedPreconditionError, InvalidArgumentError
+from graphweld.core.text import printable
+from graphweld.runtime.cpus import usable_cpus
+from graphweld.runtime.options import Jit, Options
+
+_MOST_THREADS = 1024
+
+
+def checked_options(jit: Any = "auto", threads: Any = None, backend: Any = "llvm", cache: Any = True) -> Options:
+    if not isinstance(jit, str) or jit not in get_args(Jit):
+        raise _bad("jit", "'auto', 'always' or 'off'", jit)
+    if not isinstance(backend, str) or backend not in ("llvm", "jax"):
+        raise _bad("backend", "'llvm' or 'jax'", backend)
+    if backend == "jax":
+        raise FailedPreconditionError("the 'jax' back end is not available in this release; use backend='llvm'")
+    if not isinstance(cache, bool | str | os.PathLike):
+        raise _bad("cache", "True, False or a folder", cache)
+    if not isinstance(cache, bool) and os.path.lexists(cache) and not os.path.isdir(cache):
+        raise _bad("cache", "True, False or a folder", os.fspath(cache))
+    is_count = hasattr(threads, "__index__") and not isinstance(threads, bool)
+    if threads is not None and not (is_count and 1 <= threads <= _MOST_THREADS):
+        raise _bad("threads", f"a whole number from 1 to {_MOST_THREADS}", threads)
+    return Options(jit, usable_cpus() if threads is None else operator.index(threads))  # type: ignore[arg-type]
+
+
+def checked_path(argument: str, path: Any) -> str:
+    if not isinstance(path, str | bytes | os.PathLike) or "\0" in os.fsdecode(path) or not os.fspath(path):
+        raise _bad(argument, "a path", path)
+    return os.fsdecode(path)
+
+
+def checked_tags(tags: Any) -> list[str] | None:
+    if tags is None:
+        return None
+    listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
+    if not all(isinstance(tag, str) for tag in listed):
+        raise _bad("tags", "a string or a list of strings", tags)
+    return listed
+
+
+def _bad(argument: str, expected: str, found: object) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{argument} must be {expected}, not {printable(repr(found))[:80]}")

@@ -1,0 +1,97 @@
+"""One choice of feeds, fetches and targets, ready to be called again and again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphweld.api.feeds import convert
+from graphweld.api.names import find_target, find_tensor
+from graphweld.core.dtypes import DType
+from graphweld.core.errors import InvalidArgumentError, ResourceExhaustedError
+from graphweld.core.shapes import PartialShape
+from graphweld.core.text import quoted
+from graphweld.graph import Output
+from graphweld.runtime.executor import Executor
+
+_NO_SHORTCUT = (None, None)
+
+
+class Call:
+    def __init__(
+        self,
+        executor: Executor,
+        fetches: Sequence[str],
+        feeds: Sequence[str],
+        targets: Sequence[str],
+        subjects: Sequence[str] = (),
+    ) -> None:
+        """`subjects` are what errors call the feeds, if not by their tensors' names."""
+        graph = executor.graph
+        fed = [find_tensor(graph, name, "feed") for name in feeds]
+        fetched = [find_tensor(graph, name, "fetch") for name in fetches]
+        _require_distinct(fed, feeds)
+        for purpose, tensors in (("feed", fed), ("fetch", fetched)):
+            for tensor in tensors:
+                _require_plain(tensor, purpose)
+
+        # Plans take their feeds in one order, so that the caller's order does not cost a compilation.
+        order = sorted(range(len(fed)), key=lambda position: fed[position].name)
+        self._order = None if order == sorted(order) else order
+        self._executor = executor
+        self._plan = executor.plan([fed[i] for i in order], fetched, [find_target(graph, name) for name in targets])
+        subjects = subjects or [f"the feed {quoted(tensor.name)}" for tensor in fed]
+        self._expected: list[tuple[DType, PartialShape, str]] = [
+            (node.attr("T"), node.attr("shape", PartialShape()), subjects[position])
+            for node, position in zip(self._plan.function.args, order)
+        ]
+        self._shortcuts = self._plan.shortcuts
+        self._counts = self._plan.shortcut_counts
+        self._epoch = executor.state.epoch
+        self._last_call = executor.state.last_call
+
+    def run(self, values: Sequence[Any]) -> list[np.ndarray]:
+        # The warm path: it is all the Python that a small model's call costs, so nothing here is factored out.
+        if self._order:
+            values = [values[position] for position in self._order]
+        key: tuple[object, ...] = ()
+        for value in values:
+            if type(value) is not np.ndarray:
+                return self._convert_and_run(values)
+            key += (value.shape, value.dtype)
+        epoch, runner = self._shortcuts.get(key, _NO_SHORTCUT)
+        if epoch is not self._epoch.current:
+            return self._convert_and_run(values)
+        results = runner(values)  # type: ignore[misc]
+        self._last_call.counts = self._counts
+        return results
+
+    def _convert_and_run(self, values: Sequence[Any]) -> list[np.ndarray]:
+        try:
+            arrays = [convert(value, *expected) for value, expected in zip(values, self._expected)]
+            key = tuple(part for array in arrays for part in (array.shape, array.dtype))
+            epoch, runner = self._shortcuts.get(key, _NO_SHORTCUT)
+            if epoch is not self._epoch.current:
+                runner = self._plan.add_shortcut(key, arrays)
+            if runner is None:
+                return self._executor.run(self._plan, arrays)
+            results = runner(arrays)
+        except MemoryError:
+            raise ResourceExhaustedError("the call ran out of memory") from None
+        self._last_call.counts = self._counts
+        return results
+
+
+def _require_distinct(tensors: Sequence[Output], names: Sequence[str]) -> None:
+    first: dict[Output, str] = {}
+    for tensor, name in zip(tensors, names):
+        if first.setdefault(tensor, name) != name:
+            raise InvalidArgumentError(f"the feeds {quoted(first[tensor])} and {quoted(name)} are the same tensor")
+
+
+def _require_plain(tensor: Output, purpose: str) -> None:
+    if tensor.node.is_known and tensor.dtype.kind in ("resource", "variant", "other"):
+        advice = " A variable's value is in `model.variables`." if tensor.node.op == "VarHandleOp" else ""
+        raise InvalidArgumentError(
+            f"cannot {purpose} {quoted(tensor.name)}: its type, {tensor.dtype}, has no form as an array.{advice}"
+        )

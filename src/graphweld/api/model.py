@@ -1,0 +1,100 @@
+"""A loaded model."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from graphweld.api.call import Call
+from graphweld.api.names import NameTable
+from graphweld.api.signature import SignatureFunction
+from graphweld.api.variables import Variables
+from graphweld.core.errors import InvalidArgumentError
+from graphweld.core.text import quoted
+from graphweld.formats import ModelFile
+from graphweld.runtime.executor import MOST_PLANS, Executor
+from graphweld.runtime.state import ModelState
+
+_NO_FEEDS: Mapping[str, Any] = MappingProxyType({})
+
+
+class Stats:
+    """A live view of what the model has done."""
+
+    def __init__(self, state: ModelState) -> None:
+        self._state = state
+
+    @property
+    def compilations(self) -> int:
+        """The clusters compiled so far; one that is compiled again for other shapes counts again."""
+        return self._state.compilations
+
+    @property
+    def compiled_nodes(self) -> int:
+        """The graph nodes that ran as machine code in this thread's last call."""
+        return self._state.last_call.counts.compiled
+
+    @property
+    def host_nodes(self) -> int:
+        """The graph nodes that the interpreter or a host kernel ran in this thread's last call."""
+        return self._state.last_call.counts.host
+
+    def __repr__(self) -> str:
+        return (
+            f"Stats(compilations={self.compilations}, compiled_nodes={self.compiled_nodes}, "
+            f"host_nodes={self.host_nodes})"
+        )
+
+
+class Model:
+    """A graph with its variables, as `graphweld.load` returns it. Many threads may call it at once.
+
+    `signatures` maps names to functions, `variables` maps names to arrays and is assignable, and `stats` counts.
+    """
+
+    def __init__(self, file: ModelFile, executor: Executor) -> None:
+        self._file = file
+        self._executor = executor
+        self._call_for = lru_cache(MOST_PLANS)(partial(Call, executor))
+        functions = ((name, SignatureFunction(executor, name, entry)) for name, entry in file.signatures.items())
+        self.signatures: Mapping[str, SignatureFunction] = MappingProxyType(
+            NameTable("signature", functions, " Fetch its tensors by name instead.")
+        )
+        self.variables = Variables(executor.state.variables)
+        self.stats = Stats(executor.state)
+
+    def run(
+        self, fetches: Iterable[str], feeds: Mapping[str, Any] | None = None, *, targets: Iterable[str] = ()
+    ) -> list[np.ndarray]:
+        """The values of the tensors in `fetches`, given those in `feeds`. The nodes in `targets` run as well."""
+        if feeds is None:
+            feeds = _NO_FEEDS
+        try:
+            if type(fetches) is str or type(targets) is str:
+                raise TypeError
+            request = tuple(fetches), tuple(feeds), tuple(targets)
+            values = [*feeds.values()]
+        except (TypeError, AttributeError):
+            raise _usage_error(fetches, feeds, targets) from None
+        try:
+            call = self._call_for(*request)
+        except TypeError:  # a name that cannot be hashed is no string, which the call itself explains
+            call = Call(self._executor, *request)
+        return call.run(values)
+
+    def __repr__(self) -> str:
+        return (
+            f"<graphweld.Model {quoted(str(self._file.path))}: "
+            f"{len(self.signatures)} signatures, {len(self.variables)} variables>"
+        )
+
+
+def _usage_error(fetches: object, feeds: object, targets: object) -> InvalidArgumentError:
+    for argument, names in (("fetches", fetches), ("targets", targets)):
+        if isinstance(names, str):
+            return InvalidArgumentError(f"{argument} must be a list of names: write [{quoted(names)}]")
+        if not isinstance(names, Iterable):
+            return InvalidArgumentError(f"{argument} must be a list of names, not {type(names).__name__}")
+    return InvalidArgumentError(f"feeds must map tensor names to values, and is a {type(feeds).__name__}")

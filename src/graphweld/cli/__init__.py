@@ -1,0 +1,30 @@
+"""The `graphweld` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from graphweld.core.errors import Error
+from graphweld.core.text import printable
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 1 after an error, with 2 if the command line is malformed."""
+    from graphweld.cli.commands import app
+
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+        try:
+            app(args=arguments, prog_name="graphweld")
+        except BrokenPipeError:
+            # The reader has left. Without this, Python's own last flush would fail too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
+        except (Error, OSError, MemoryError) as error:
+            _complain("error", str(error) or "out of memory")
+            sys.exit(1)
+
+
+def _complain(kind: str, message: object) -> None:
+    print(f"graphweld: {kind}: {printable(str(message))}", file=sys.stderr)

@@ -1,0 +1,188 @@
+"""The commands and their options. Each imports what it needs, so that `--help` is quick."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import graphweld
+
+if TYPE_CHECKING:
+    from graphweld.api import Model
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+ModelPath = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A SavedModel folder, a GraphDef (.pb, .pbtxt, .gz) or a .meta file.")
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="NAME=VALUE",
+        help="A .npy or .npz file, or a literal: [[1,2]], 3.5, true, text. A .npz alone gives all its arrays by name.",
+    ),
+]
+SignatureName = Annotated[
+    str | None, typer.Option("--signature", "-s", metavar="NAME", help="Default: the only one, or serving_default.")
+]
+Fetches = Annotated[
+    list[str] | None, typer.Option("--fetch", "-f", metavar="TENSOR", help="A tensor to compute, such as logits:0.")
+]
+Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NODE", help="A node to run for its effect.")]
+Tags = Annotated[str | None, typer.Option("--tags", metavar="A,B", help="The tags of the MetaGraph to load.")]
+CheckpointPrefix = Annotated[
+    str | None, typer.Option("--checkpoint", metavar="PREFIX", help="A checkpoint to restore.")
+]
+Jit = Annotated[str, typer.Option("--jit", metavar="auto|always|off", help="What to compile.")]
+Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Default: the CPUs that may be used.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"graphweld {graphweld.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compile and run TensorFlow models without TensorFlow."""
+
+
+@app.command()
+def inspect(path: ModelPath, tags: Tags = None, checkpoint: CheckpointPrefix = None, as_json: AsJson = False) -> None:
+    """Show a model's inputs, outputs, variables and ops, and whether it can run."""
+    from graphweld.cli import display
+    from graphweld.report.inspection import inspect_model
+
+    model = _load(path, tags, checkpoint, "off", 1)
+    (display.print_json if as_json else display.print_inspection)(inspect_model(model._file, model._executor))
+
+
+@app.command()
+def ops(as_json: AsJson = False) -> None:
+    """List the supported ops."""
+    from graphweld.cli import display
+    from graphweld.ops import all_ops
+
+    definitions = all_ops()
+    listing = {
+        "compiled": [name for name, definition in definitions.items() if not definition.is_host],
+        "host": [name for name, definition in definitions.items() if definition.is_host],
+    }
+    (display.print_json if as_json else display.print_ops)(listing)
+
+
+@app.command()
+def run(
+    path: ModelPath,
+    inputs: Inputs = None,
+    signature: SignatureName = None,
+    fetches: Fetches = None,
+    targets: Targets = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the results as .npz, or one as .npy.")
+    ] = None,
+    tags: Tags = None,
+    checkpoint: CheckpointPrefix = None,
+    jit: Jit = "auto",
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a model once."""
+    from graphweld.cli import display, outputs
+    from graphweld.cli.inputs import read_inputs
+    from graphweld.cli.progress import ProgressLine
+    from graphweld.cli.request import choose_request
+
+    with ProgressLine() as progress:
+        model = _load(path, tags, checkpoint, jit, threads, progress.update)
+        request = choose_request(model, signature, fetches or [], targets or [])
+        if output is not None:
+            outputs.check_destination(output, len(request.outputs))
+        results = request.bind(read_inputs(inputs or [], request))()
+    if output is not None:
+        outputs.save(output, results)
+    if as_json:
+        described = {name: outputs.as_data(array, with_values=output is None) for name, array in results.items()}
+        display.print_json({"outputs": described, "file": output})
+    else:
+        display.print_results(results, output)
+
+
+@app.command()
+def bench(
+    path: ModelPath,
+    inputs: Inputs = None,
+    signature: SignatureName = None,
+    fetches: Fetches = None,
+    targets: Targets = None,
+    seconds: Annotated[float, typer.Option("--seconds", min=0, metavar="S", help="How long to time calls.")] = 2.0,
+    runs: Annotated[
+        int | None, typer.Option("--runs", min=1, metavar="N", help="Time this many calls instead.")
+    ] = None,
+    tags: Tags = None,
+    checkpoint: CheckpointPrefix = None,
+    jit: Jit = "auto",
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a model's first result, latency and memory. Inputs that are not given are made up."""
+    start = time.perf_counter()
+    from graphweld.cli import display
+    from graphweld.cli.inputs import make_up_inputs, read_inputs
+    from graphweld.cli.progress import ProgressLine
+    from graphweld.cli.request import choose_request
+    from graphweld.report.timing import measure_latency, peak_memory
+
+    with ProgressLine() as progress:
+        model = _load(path, tags, checkpoint, jit, threads, progress.update)
+        load_time = time.perf_counter() - start
+        request = choose_request(model, signature, fetches or [], targets or [])
+        given = read_inputs(inputs or [], request)
+        made_up = make_up_inputs(request.lacking(given))
+        call = request.bind(given | made_up)
+        start = time.perf_counter()
+        call()
+        first_call_time = time.perf_counter() - start
+    count, latency = measure_latency(call, seconds, runs)
+    (display.print_json if as_json else display.print_measurements)(
+        {
+            "made_up_inputs": {name: list(array.shape) for name, array in made_up.items()},
+            "threads": model._executor.options.threads,
+            "load_seconds": load_time,
+            "first_call_seconds": first_call_time,
+            "first_result_seconds": load_time + first_call_time,
+            "runs": count,
+            "latency_seconds": latency,
+            "peak_memory_bytes": peak_memory(),
+            "compilations": model.stats.compilations,
+            "compiled_nodes": model.stats.compiled_nodes,
+            "host_nodes": model.stats.host_nodes,
+        }
+    )
+
+
+def _load(
+    path: str,
+    tags: str | None,
+    checkpoint: str | None,
+    jit: str,
+    threads: int | None,
+    progress: Callable[[int, int], None] | None = None,
+) -> "Model":
+    from dataclasses import replace
+
+    from graphweld.api.arguments import checked_options
+    from graphweld.api.loading import open_model
+
+    options = replace(checked_options(jit, threads), progress=progress)
+    chosen = None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
+    return open_model(path, options, tags=chosen, checkpoint=checkpoint)

@@ -1,0 +1,1 @@
+"""What people ask about a model, as data: its contents, and how fast it runs."""

@@ -1,0 +1,209 @@
+"""The executables of one cluster: finding one that fits a call, compiling another, and keeping weights prepared."""
+
+import threading
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from graphweld.backends import Executable, Prepared, Runner
+from graphweld.core.dim import Symbol
+from graphweld.core.errors import Error, InvalidArgumentError
+from graphweld.core.guards import Assumptions, Guard
+from graphweld.core.shapes import format_shape
+from graphweld.core.text import quoted
+from graphweld.graph import Function, Node
+from graphweld.ops.resources import Variable
+from graphweld.prim import Program
+from graphweld.runtime import policy
+from graphweld.runtime.errors import InternalError, summarise
+from graphweld.runtime.lowering import Arguments, lower_cluster
+from graphweld.runtime.options import Options
+from graphweld.runtime.policy import History, Pattern
+from graphweld.runtime.state import ModelState, snapshot
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A cluster's `_Arg` nodes, grouped as in `Arguments`."""
+
+    data: Sequence[Node]
+    weights: Sequence[tuple[Node, Variable]]
+    values: Sequence[tuple[Node, bool]]  # needed while lowering; true if the elements may become symbols
+
+
+@dataclass(eq=False)
+class _Variant:
+    form: Hashable
+    pattern: Pattern
+    guards: tuple[Guard, ...]
+    executable: Executable
+    prepared: Prepared | None = None
+
+
+@dataclass(eq=False)
+class _Weights:
+    """One set of values of the cluster's variables, and the runners that are bound to it."""
+
+    epoch: object = None  # when the versions were last seen to be current
+    versions: list[int] | None = None
+    values: list[np.ndarray] = field(default_factory=list)
+    runners: dict[Hashable, Runner | None] = field(default_factory=dict)  # None: interpret
+
+
+class CompiledCluster:
+    def __init__(
+        self, function: Function, parameters: Parameters, node_count: int, state: ModelState, options: Options
+    ) -> None:
+        self.why_interpreted: str | None = None  # why some calls are, if any
+        self.compilations = 0
+        self.compiled_for: list[str] = []  # the input shapes of the latest compilations
+        # For a plan to keep runners under keys of its own. Emptied whenever a runner must be let go.
+        self.shortcuts: dict[Hashable, tuple[object, Runner]] = {}
+        self._function = function
+        self._parameters = parameters
+        self._node_count = node_count
+        self._state = state
+        self._options = options
+        self._weights = _Weights()
+        self._variants: list[_Variant] = []  # the most recently matched comes last
+        self._histories: dict[Hashable, History] = {}
+        self._may_compile = True
+        self._nodes_to_interpret = policy.NODES_INTERPRETED_BEFORE_COMPILING if options.jit == "auto" else 0
+        self._lock = threading.RLock()
+
+    def runner_for(self, data: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> Runner | None:
+        """Compiled code for these inputs and the variables' present values, or None if the policy is to interpret."""
+        key = (*[(array.shape, array.dtype) for array in data], *[(array.shape, array.tobytes()) for array in values])
+        weights = self._weights
+        runner = weights.runners.get(key) if weights.epoch is self._state.epoch.current else None
+        if runner is not None:
+            return runner
+        with self._lock:
+            weights = self._current_weights()
+            if key not in weights.runners:
+                runner = self._bind(self._arguments(data, weights.values, values))
+                if len(weights.runners) >= policy.MOST_RUNNERS:
+                    del weights.runners[next(iter(weights.runners))]
+                weights.runners[key] = runner
+            return weights.runners[key]
+
+    def count_interpretation(self) -> None:
+        """Note a call that ran without compiled code. After enough of them even a trivial cluster is compiled."""
+        with self._lock:
+            if self._nodes_to_interpret > 0:
+                self._nodes_to_interpret -= self._node_count
+                if self._nodes_to_interpret <= 0:
+                    self._weights.runners.clear()
+
+    def _current_weights(self) -> _Weights:
+        epoch = self._state.epoch.current  # before the snapshot, so that a write meanwhile is noticed next time
+        if self._weights.epoch is not epoch:
+            versions, values = snapshot([variable for _, variable in self._parameters.weights])
+            if versions != self._weights.versions:
+                self._weights = _Weights(None, versions, values)
+                self.shortcuts.clear()
+                for variant in self._variants:
+                    variant.prepared = None
+            self._weights.epoch = epoch
+        return self._weights
+
+    def _arguments(
+        self, data: Sequence[np.ndarray], weights: Sequence[np.ndarray], values: Sequence[np.ndarray]
+    ) -> Arguments:
+        sizes: list[tuple[Node, np.ndarray]] = []
+        static: list[tuple[Node, np.ndarray]] = []
+        for (node, is_size), array in zip(self._parameters.values, values):
+            (sizes if is_size and array.dtype.kind == "i" else static).append((node, array))
+        weight_nodes = (node for node, _ in self._parameters.weights)
+        return Arguments(list(zip(self._parameters.data, data)), list(zip(weight_nodes, weights)), sizes, static)
+
+    def _bind(self, arguments: Arguments) -> Runner | None:
+        sizes, layout = arguments.flat_sizes(), arguments.layout()
+        history = History.after(self._histories.get(layout), sizes)
+        try:
+            found = self._find(arguments.form(), sizes) or self._compile(arguments, history.pattern(sizes))
+            runner = None
+            if found:
+                variant, symbols = found
+                if variant.prepared is None:
+                    variant.prepared = variant.executable.prepare([array for _, array in arguments.weights])
+                runner = variant.prepared.bind(list(symbols.values()))
+        except (Error, MemoryError):
+            raise  # and the sizes of a rejected call are forgotten
+        except Exception as error:
+            self._give_up(error)
+            return None
+        if len(self._histories) >= policy.MOST_RUNNERS:
+            self._histories.clear()
+        self._histories[layout] = history
+        return runner
+
+    def _find(self, form: Hashable, sizes: Sequence[int]) -> tuple[_Variant, dict[Symbol, int]] | None:
+        """The variant with the fewest symbols that is valid for these sizes."""
+        fitting = [
+            (variant, symbols)
+            for variant in self._variants
+            if variant.form == form and (symbols := variant.pattern.match(sizes, variant.guards)) is not None
+        ]
+        best = min(fitting, key=lambda pair: len(pair[1]), default=None)
+        if best:
+            self._variants.remove(best[0])
+            self._variants.append(best[0])
+        return best
+
+    def _compile(self, arguments: Arguments, pattern: Pattern) -> tuple[_Variant, dict[Symbol, int]] | None:
+        if not self._may_compile:
+            return None
+        if self._options.jit == "auto" and self.compilations >= policy.MOST_EXECUTABLES:
+            self._may_compile = False
+            self.why_interpreted = f"it was compiled {self.compilations} times, and yet other inputs arrived"
+            return None
+        pattern, program, assumptions = self._lower(arguments, pattern)
+        if self._nodes_to_interpret > 0 and policy.is_trivial(self._node_count, program, assumptions):
+            self.why_interpreted = "it is too small to repay compiling until it has run many times"
+            return None
+
+        progress = self._options.progress
+        if progress:
+            progress(0, 0)
+        from graphweld.backends.llvm import compile_program
+
+        symbols = dict(assumptions.hints)
+        executable = compile_program(program, threads=self._options.threads, sizes=symbols, progress=progress)
+        variant = _Variant(arguments.form(), pattern, tuple(assumptions.guards), executable)
+        self._keep(variant)
+        shapes = " ".join(format_shape(param.shape) for param in program.params[: len(arguments.data)])
+        self.compiled_for = [*self.compiled_for, shapes][-policy.MOST_EXECUTABLES :]
+        self.why_interpreted = None
+        self.compilations += 1
+        self._state.count_compilation()
+        return variant, symbols
+
+    def _lower(self, arguments: Arguments, pattern: Pattern) -> tuple[Pattern, Program, Assumptions]:
+        sizes = arguments.flat_sizes()
+        if symbols := pattern.match(sizes):
+            assumptions = Assumptions(symbols)
+            try:
+                return pattern, lower_cluster(self._function, arguments, pattern.dims, assumptions), assumptions
+            except InvalidArgumentError:
+                pass  # lowered again below, so that the message shows the caller's numbers and not symbols
+        assumptions = Assumptions()
+        return Pattern(tuple(sizes)), lower_cluster(self._function, arguments, sizes, assumptions), assumptions
+
+    def _keep(self, variant: _Variant) -> None:
+        self._variants.append(variant)
+        if len(self._variants) > policy.MOST_EXECUTABLES:
+            del self._variants[0]
+            self._weights.runners.clear()
+            self.shortcuts.clear()
+
+    def _give_up(self, error: Exception) -> None:
+        self.why_interpreted = f"compiling it failed, which is a bug in Graphweld ({summarise(error)})"
+        subject = f"the cluster {quoted(self._function.name)}"
+        if self._options.jit == "always":
+            raise InternalError(f"{subject} cannot run: {self.why_interpreted}") from error
+        if self._may_compile:
+            self._may_compile = False
+            warnings.warn(f"{subject} is interpreted: {self.why_interpreted}", RuntimeWarning, stacklevel=1)

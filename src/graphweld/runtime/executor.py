@@ -1,0 +1,106 @@
+"""The executor: a model's plans and state, and the context that host kernels see."""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from graphweld.core.dtypes import DType
+from graphweld.core.errors import InvalidArgumentError, ResourceExhaustedError
+from graphweld.core.shapes import PartialShape
+from graphweld.core.text import quoted
+from graphweld.graph import Function, FunctionRef, Graph, Node, Output
+from graphweld.ops.resources import Variable
+from graphweld.passes.prune import extract
+from graphweld.runtime.options import Options
+from graphweld.runtime.plan import Plan
+from graphweld.runtime.schedule import Arrays
+from graphweld.runtime.state import ModelState, NodeCounts
+
+T = TypeVar("T")
+
+MOST_PLANS = 32
+_DEEPEST_CALL = 100  # each level takes about seven of Python's thousand frames
+
+
+class Executor:
+    """Runs parts of one graph. Safe to use from many threads."""
+
+    def __init__(self, graph: Graph, options: Options, folder: Path, other_paths: Collection[Path] = ()) -> None:
+        """File ops may read what is under `folder`, the `other_paths`, and paths that are fed."""
+        self.graph = graph
+        self.options = options
+        self.state = ModelState()
+        self.plans: dict[object, Plan] = {}  # the most recently requested comes last
+        self.folder = Path(os.path.realpath(folder))
+        self.other_paths = {os.path.realpath(path) for path in other_paths}
+        self._function_plans: dict[Function, Plan] = {}  # bounded by the size of the library
+        self._planning = threading.RLock()
+
+    def plan(self, feeds: Sequence[Output], fetches: Sequence[Output], targets: Sequence[Node]) -> Plan:
+        key = (tuple(feeds), tuple(fetches), frozenset(targets))
+        with self._planning:
+            plan = self.plans.pop(key, None)
+            plan = plan or Plan(extract(self.graph, feeds, fetches, targets), self.state, self.options)
+            self.plans[key] = plan
+            if len(self.plans) > MOST_PLANS:
+                del self.plans[next(iter(self.plans))]
+            return plan
+
+    def plan_of_function(self, function: Function) -> Plan:
+        if function not in self._function_plans:
+            with self._planning:
+                if function not in self._function_plans:
+                    self._function_plans[function] = Plan(function.copy(), self.state, self.options)
+        return self._function_plans[function]
+
+    def run(self, plan: Plan, feeds: Sequence[np.ndarray]) -> Arrays:
+        """The feeds must have the dtypes and shapes that the plan's arguments declare."""
+        frame = CallFrame(self, feeds)
+        results = plan.run(frame, feeds)
+        self.state.last_call.counts = NodeCounts(frame.compiled_nodes, frame.host_nodes)
+        return results
+
+
+class CallFrame:
+    """The `HostContext` of one call."""
+
+    def __init__(self, executor: Executor, feeds: Sequence[np.ndarray] = ()) -> None:
+        self.compiled_nodes = 0
+        self.host_nodes = 0
+        self._executor = executor
+        self._feeds = feeds
+        self._functions: list[str] = []  # those that are running, outermost first
+
+    def variable(self, name: str, dtype: DType, shape: PartialShape) -> Variable:
+        return self._executor.state.variable(name, dtype, shape)
+
+    def state(self, node: Node, create: Callable[[], T]) -> T:
+        # Each plan has its own copy of a node, so the name identifies it.
+        return self._executor.state.of_node((*self._functions[-1:], node.name, node.op), create)
+
+    def call(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> Arrays:
+        if len(self._functions) >= _DEEPEST_CALL:
+            raise ResourceExhaustedError(f"calls of {quoted(function.name)} nest more than {_DEEPEST_CALL} deep")
+        plan = self._executor.plan_of_function(self._executor.graph.library.instantiate(function))
+        self._functions.append(function.name)
+        try:
+            return plan.schedule.run(self, arguments)
+        finally:
+            self._functions.pop()
+
+    def readable_path(self, path: bytes) -> Path:
+        name = os.fsdecode(path)
+        if "\0" not in name:
+            real = os.path.realpath(name)
+            if Path(real).is_relative_to(self._executor.folder) or real in self._executor.other_paths:
+                return Path(name)
+            if any(feed.dtype == object and path in feed.reshape(-1).tolist() for feed in self._feeds):
+                return Path(name)
+        raise InvalidArgumentError(
+            f"may not read {quoted(name)}: a model reads only files in its folder, "
+            f"{quoted(str(self._executor.folder))}, and paths that the caller passes"
+        )

@@ -1,0 +1,18 @@
+"""How a model is run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+Jit = Literal["auto", "always", "off"]
+
+
+@dataclass(frozen=True)
+class Options:
+    jit: Jit = "auto"
+    threads: int = 1
+    # Hears (kernels done, kernels in all) while a cluster compiles; (0, 0) when one starts.
+    progress: Callable[[int, int], None] | None = None
+    # For tests: check the graph's invariants after each pass, and leave out optional passes.
+    verify_passes: bool = False
+    disabled_passes: frozenset[str] = frozenset()
