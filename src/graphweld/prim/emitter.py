@@ -198,6 +198,8 @@ def _fold_dims(op: Primitive, inputs: Sequence[Tensor], params: dict[str, Any]) 
         return None
     if op is p.reduce and params["combine"] in (p.add, p.mul):
         return params["combine"].evaluate.reduce(arrays[0], params["axes"])
+    if op is p.reduce and params["combine"] in (p.min_, p.max_) and len(params["axes"]) == 1:
+        return np.frompyfunc(_DIM_ARITHMETIC[params["combine"]], 2, 1).reduce(arrays[0], params["axes"])
     if op in (p.eq, p.ne, p.lt, p.le):
         verdicts = [_compare(op, b - a) for a, b in zip(arrays[0].flat, arrays[1].flat)]
         return None if None in verdicts else np.array(verdicts).reshape(arrays[0].shape)
