@@ -2,8 +2,8 @@
 
 import inspect
 import itertools
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import ml_dtypes
 import numpy as np
@@ -107,7 +107,7 @@ def _ask_tensorflow(graph, case, arguments, feeds):
     except (ValueError, tf.errors.OpError) as error:
         if graph.subject is None:
             raise
-        return None, str(error)[-300:]
+        return None, getattr(error, "message", str(error))[-300:]
     return [np.asarray(x, object if isinstance(x, bytes) else None) for x in results], ""
 
 
@@ -134,7 +134,7 @@ def _lower(problem, assumptions, sizes, low):
         return symbol.dim
 
     b, definition, node = Builder(assumptions), problem.definition, problem.node
-    inputs, arguments = [], []
+    inputs = []
     for position, (array, dtype) in enumerate(zip(problem.arrays, node.input_dtypes())):
         if position in definition.size_inputs(node):
             values = np.array([symbolic(size) for size in array.reshape(-1).tolist()], object)
@@ -143,19 +143,41 @@ def _lower(problem, assumptions, sizes, low):
             inputs.append(b.const(array, dtype))
         else:
             inputs.append(b.param(dtype, [symbolic(size) for size in array.shape]))
-            arguments.append(array)
-    return b.program(ops.lower(b, definition, node, inputs)), arguments
+    return b.program(ops.lower(b, definition, node, inputs)), inputs
+
+
+def _interpret(program, inputs, arrays, sizes):
+    results = interpret(program, [array for x, array in zip(inputs, arrays) if x in program.params], sizes)
+    for result, tensor in zip(results, program.results):
+        assert result.shape == tuple(evaluate(dim, sizes) for dim in tensor.shape)
+    return results
 
 
 def run_symbolically(problem):
     sizes = {}
     assumptions = Assumptions(sizes)
-    program, arguments = _lower(problem, assumptions, sizes, low=1)
+    program, inputs = _lower(problem, assumptions, sizes, low=1)
     assert all(guard.holds(sizes) for guard in assumptions.guards)
-    results = interpret(program, arguments, sizes)
-    for result, tensor in zip(results, program.results):
-        assert result.shape == tuple(evaluate(dim, sizes) for dim in tensor.shape)
-    return results
+    return _interpret(program, inputs, problem.arrays, sizes)
+
+
+def resized(problem):
+    """Copies of the problem at other sizes that its guards admit, each with a function that runs the same program."""
+    hints = {}
+    assumptions = Assumptions(hints)
+    program, inputs = _lower(problem, assumptions, hints, low=1)
+    for changed in sorted({size for size in hints.values() if size < 100}):
+        for new in {1, changed + 1, 2 * changed} - {changed}:
+            sizes = {symbol: new if size == changed else size for symbol, size in hints.items()}
+            if all(guard.holds(sizes) for guard in assumptions.guards):
+                arrays = [_at_sizes(x, array, sizes) for x, array in zip(inputs, problem.arrays)]
+                yield replace(problem, arrays=arrays), partial(_interpret, program, inputs, arrays, sizes)
+
+
+def _at_sizes(x, array, sizes):
+    if x.holds_dims:
+        return np.array([evaluate(dim, sizes) for dim in x.value.flat], array.dtype).reshape(array.shape)
+    return np.resize(array, [evaluate(dim, sizes) for dim in x.shape])
 
 
 def infer_shapes(problem):

@@ -32,6 +32,10 @@ def is_over_primitives(case):
     return definition is None or not definition.is_host
 
 
+def is_ordinary(case):
+    return case.raises is None and case.differs is None
+
+
 def compared(case, values):
     return list(values) if case.outputs is None else [values[index] for index in case.outputs]
 
@@ -61,6 +65,19 @@ def test_symbolic(case):
         problem = harness.pose(case)
         with suppress(UndecidableError):
             assert compared(case, harness.infer_shapes(problem)) == [x.shape for x in compared(case, problem.expected)]
+
+
+@pytest.mark.parametrize("case", list(parameters(lambda case: is_over_primitives(case) and is_ordinary(case))))
+def test_guards_admit_only_sizes_that_the_program_is_right_for(case):
+    for problem, run_program in harness.resized(harness.pose(case)):
+        try:
+            expected = harness.run_eagerly(problem)
+        except InvalidArgumentError:
+            with pytest.raises(InvalidArgumentError):
+                run_program()
+        else:
+            for actual, wanted in zip(run_program(), expected, strict=True):
+                harness.assert_agrees(actual, wanted, case.tolerance)
 
 
 @pytest.mark.parametrize("case", list(parameters()))

@@ -3,7 +3,7 @@
 from graphweld.core import dtypes
 from graphweld.core.dim import product
 from graphweld.core.dtypes import FLOATS, REALS, DType
-from graphweld.ops.operands import along_axis, flip, normal_axis, require, require_rank, static_int, static_ints, widen
+from graphweld.ops.operands import along_axis, flip, normal_axis, require, require_rank, static_int, static_ints
 from graphweld.ops.registry import op
 from graphweld.prim import Builder, Primitive, Tensor
 from graphweld.prim import primitives as p
@@ -42,8 +42,8 @@ def mean(b: Builder, x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
     reduced = _reduced_axes(b, x, axes)
     if not reduced:
         return x
-    # A narrow sum would overflow where the mean does not.
-    wide = b.convert(x, dtypes.from_name(f"{x.dtype.kind}64")) if x.dtype.is_integer else widen(b, x)
+    # TensorFlow sums integers in 64 bits, but lets a sum of float16 overflow.
+    wide = b.convert(x, dtypes.from_name(f"{x.dtype.kind}64")) if x.dtype.is_integer else x
     total = b.reduce(p.add, wide, reduced, keep_dims=keep_dims)
     return b.convert(total / product(x.shape[axis] for axis in reduced), x.dtype)
 

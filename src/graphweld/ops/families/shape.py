@@ -3,7 +3,6 @@
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, product
 from graphweld.core.dtypes import DType
-from graphweld.core.guards import UndecidableError
 from graphweld.core.shapes import format_shape
 from graphweld.ops.operands import normal_axis, require, require_rank, same_shape, size_list, static_int, static_ints
 from graphweld.ops.registry import op
@@ -30,14 +29,6 @@ def rank(b: Builder, x: Tensor) -> Tensor:
     return b.const(x.rank, dtypes.int32)
 
 
-def _is_known_to_be(b: Builder, dim: Dim, special: int) -> bool:
-    """Shape inference takes an unknown size not to be the special value."""
-    try:
-        return b.is_equal(dim, special)
-    except UndecidableError:
-        return False
-
-
 @op("Reshape", sizes=("shape",))
 def reshape(b: Builder, x: Tensor, shape: Tensor) -> Tensor:
     sizes = size_list(b, shape, "the shape", 0, 1)
@@ -47,10 +38,14 @@ def reshape(b: Builder, x: Tensor, shape: Tensor) -> Tensor:
     complaint = f"cannot reshape {format_shape(x.shape)} to {format_shape(sizes)}"
     require(len(open_axes) == 1, f"{complaint}: only one size may be -1")
     given = sizes[: open_axes[0]] + sizes[open_axes[0] + 1 :]
+    if given == list(x.shape[: len(given)]) and all(isinstance(dim, int) and dim for dim in x.shape[len(given) :]):
+        # Flattening needs no question about the sizes that it keeps, so shape inference sees through it.
+        sizes[open_axes[0]] = product(x.shape[len(given) :])
+        return b.reshape(x, sizes)
     for dim in given:
         b.require_at_most(0, dim, f"{complaint}: a size is negative")
     # Where the new shape has a zero, the zeros of both shapes are left out of the count.
-    divisors = [dim for dim in given if not _is_known_to_be(b, dim, 0)]
+    divisors = [dim for dim in given if not b.is_equal(dim, 0)]
     factors = x.shape if len(divisors) == len(given) else [dim for dim in x.shape if not b.is_equal(dim, 0)]
     sizes[open_axes[0]] = product(factors) // product(divisors)
     b.require_equal(product(sizes), x.size, complaint)

@@ -119,7 +119,7 @@ def split_v(b: Builder, x: Tensor, size_splits: Tensor, axis: Tensor, *, num_spl
     complaint = f"cannot split axis {along} of {format_shape(x.shape)} into parts of {format_shape(sizes)}"
     open_parts = [i for i, size in enumerate(sizes) if b.is_equal(size, -1)]
     require(len(open_parts) <= 1, f"{complaint}: only one size may be -1")
-    for i in open_parts:
+    for i in open_parts if num_split > 1 else ():  # TensorFlow takes a lone size literally
         sizes[i] = x.shape[along] - sum(sizes) - 1
     b.require_equal(sum(sizes), x.shape[along], complaint)
     for size in sizes:
