@@ -114,6 +114,7 @@ CASES = [
     case("SelectV2", bools(2), floats(2, 3), floats(), raises="do not broadcast"),
     case("ClipByValue", WIDE, -1.0, 2.0),
     case("ClipByValue", floats(33), floats(33, seed=1), floats(33, seed=2)),
+    case("ClipByValue", floats(9), specials(), specials()[::-1]),
     case("ClipByValue", limits(), -3, ints(9, low=0)),
     case("ClipByValue", floats(2, 3), floats(3), 1.0, raises="must be equal"),
 ]

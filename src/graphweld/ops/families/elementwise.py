@@ -304,4 +304,8 @@ def select_v2(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @op("ClipByValue", dtypes=REALS)
 def clip_by_value(b: Builder, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     low, high = (same_shape(b, [x, limit])[1] if limit.rank else limit for limit in (low, high))
-    return b.max(b.min(x, high), low)
+    if x.dtype.is_integer:
+        return b.max(b.min(x, high), low)
+    # Not `min` and `max`: a NaN in `x` stays, but a limit that is NaN is no limit.
+    capped = b.select(high < x, high, x)
+    return b.select(capped < low, low, capped)
