@@ -1,3 +1,35 @@
 """Ops that a one-node graph cannot test, under the file (relative to `tests/`) that does."""
 
-TESTED_ELSEWHERE = {}
+TESTED_ELSEWHERE = {
+    "ops/test_control.py": (
+        "Case",
+        "If",
+        "PartitionedCall",
+        "Placeholder",
+        "PlaceholderV2",
+        "StatefulPartitionedCall",
+        "StatelessCase",
+        "StatelessIf",
+        "StatelessWhile",
+        "While",
+    ),
+    "ops/test_equivalents.py": ("BatchNormWithGlobalNormalization", "FusedPadConv2D", "TopK", "Where"),
+    "ops/test_io.py": ("ReadFile", "RestoreV2"),
+    "ops/test_state.py": (
+        "Assign",
+        "AssignAdd",
+        "AssignAddVariableOp",
+        "AssignSub",
+        "AssignSubVariableOp",
+        "AssignVariableOp",
+        "DisableCopyOnRead",
+        "IsVariableInitialized",
+        "ReadVariableOp",
+        "ResourceGather",
+        "VarHandleOp",
+        "VarIsInitializedOp",
+        "Variable",
+        "VariableShape",
+        "VariableV2",
+    ),
+}

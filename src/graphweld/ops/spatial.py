@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from graphweld.core.dim import Dim, ceildiv, maximum
+from graphweld.core.dim import Dim, ceildiv, maximum, minimum
 from graphweld.core.guards import UndecidableError
 from graphweld.core.text import quoted
 from graphweld.ops.operands import require, require_rank
@@ -100,9 +100,10 @@ def _same_padding(size: Dim, span: int, stride: int) -> tuple[Dim, Dim]:
     return low, most - low
 
 
-def _shortfall(b: Builder, size: Dim, span: int, stride: int) -> int:
+def _shortfall(b: Builder, size: Dim, span: int, stride: int) -> Dim:
     """TensorFlow rounds the number of windows towards zero, so an input that is a little too short gives none."""
-    with suppress(UndecidableError):
-        if stride > 1 and b.is_less(size + stride, span):
-            return stride - 1
-    return 0
+    missing = span - stride - size
+    try:
+        return stride - 1 if stride > 1 and b.is_less(0, missing) else 0
+    except UndecidableError:
+        return minimum(maximum(missing, 0), stride - 1)
