@@ -20,7 +20,7 @@ class SignatureFunction:
         self._executor = executor
         self._name = name
         self._signature = signature
-        # Two keys may name one tensor, which is fed once.
+        # Two keys may name one tensor, which is fed once. As in a feed dict, the last of them counts.
         self._keys_of: dict[str, list[str]] = {}
         for key, info in sorted(signature.inputs.items(), key=lambda item: item[1].name):
             self._keys_of.setdefault(info.name, []).append(key)
@@ -85,11 +85,7 @@ class SignatureFunction:
             passed = [inputs[key] for key in keys if key in inputs] or [given[key] for key in keys if key in given]
             if not passed:
                 missing.append(keys[0])
-            elif not all(value is passed[0] or np.array_equal(value, passed[0]) for value in passed[1:]):
-                raise InvalidArgumentError(
-                    f"in {subject}, {' and '.join(map(quoted, keys))} are one tensor, but their values differ"
-                )
-            values += passed[:1]
+            values += passed[-1:]
         if missing:
             raise InvalidArgumentError(f"the call of {subject} lacks {self._describe(missing)}")
         return values

@@ -58,7 +58,7 @@ def _root(
 
 @app.command()
 def inspect(path: ModelPath, tags: Tags = None, checkpoint: CheckpointPrefix = None, as_json: AsJson = False) -> None:
-    """Show a model's inputs, outputs, variables and ops, and whether it can run."""
+    """Show what a model holds, and whether it can run."""
     from graphweld.cli import display
     from graphweld.report.inspection import inspect_model
 

@@ -111,9 +111,12 @@ def _heading(text: str) -> None:
     print(f"\n\x1b[1m{text}\x1b[0m" if sys.stdout.isatty() else f"\n{text}")
 
 
+def _width() -> int:
+    return max(40, shutil.get_terminal_size((100, 0)).columns)
+
+
 def _paragraph(text: str) -> None:
-    width = max(40, shutil.get_terminal_size((100, 0)).columns)
-    print(textwrap.fill(printable(text), width, initial_indent="  ", subsequent_indent="  ", break_long_words=False))
+    print(textwrap.fill(printable(text), _width(), initial_indent="  ", subsequent_indent="  ", break_long_words=False))
 
 
 def _abridged_table(rows: Sequence[Sequence[str]]) -> None:
@@ -124,7 +127,6 @@ def _abridged_table(rows: Sequence[Sequence[str]]) -> None:
 
 def _table(rows: Iterable[Sequence[str]], indent: int = 2) -> None:
     from rich.console import Console
-    from rich.padding import Padding
     from rich.table import Table
     from rich.text import Text
 
@@ -132,8 +134,8 @@ def _table(rows: Iterable[Sequence[str]], indent: int = 2) -> None:
     for row in rows:
         # A Text is never read as markup. Names are folded rather than cut, and in a pipe not even that.
         table.add_row(*(Text(printable(cell), overflow="fold") for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH, color_system=None)
+    console = Console(width=_width() - indent if sys.stdout.isatty() else _UNLIMITED_WIDTH, color_system=None)
     with console.capture() as captured:
-        console.print(Padding(table, (0, 0, 0, indent), expand=False))
+        console.print(table)
     for line in captured.get().splitlines():
-        print(line.rstrip())
+        print(" " * indent + line.rstrip())
