@@ -13,11 +13,11 @@ from graphweld.core.text import printable
 _LONGEST_REASON = 200
 
 
-def as_array(value: Any) -> np.ndarray:
+def as_array(value: Any, dtype: np.dtype | None = None) -> np.ndarray:
     """What NumPy or DLPack makes of a value, without a copy where that can be avoided."""
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
-    return np.asarray(value)
+    return np.asarray(value, dtype)
 
 
 def convert(value: Any, dtype: DType, shape: PartialShape, subject: str) -> np.ndarray:
@@ -41,7 +41,8 @@ def _numbers(value: Any, dtype: DType) -> np.ndarray:
     if value is None:
         raise TypeError("there is no value")  # NumPy would make a NaN of it
     with np.errstate(all="ignore"):
-        array = as_array(value).astype(dtype.numpy, copy=False)
+        # Numbers are cast after they are read, so those in a list wrap around; truth values are taken one by one.
+        array = as_array(value, dtype.numpy if dtype is dtypes.bool_ else None).astype(dtype.numpy, copy=False)
     if isinstance(value, int) and array.item() != value and (not dtype.is_float or array != dtype.numpy.type(value)):
         raise OverflowError(f"{value} is out of its range")
     return array if array.flags.aligned else array.copy()
