@@ -1,19 +1,21 @@
 """Turning a group of nodes into a function of its own."""
 
 from graphweld.cluster.clustering import Cluster, ClusterInput, Role
-from graphweld.cluster.needs import needed_values
+from graphweld.cluster.needs import SIZE_DTYPES, needed_values
 from graphweld.core.dtypes import DType
 from graphweld.core.shapes import PartialShape
 from graphweld.graph import AttrValue, Function, Graph, Node, Output
 from graphweld.ops.families.state import VARIABLE_READERS
-
-# Set on the copy of a constant whose value compilation needs. However large it is, it cannot be a weight.
-NEEDED_BY_VALUE = "_needed_by_value"
+from graphweld.passes.traits import SOURCES
 
 
 def encapsulate(name: str, group: list[Node]) -> Cluster:
     """`group` is in topological order. Control edges that cross its boundary are left to the order of the steps."""
     return _Encapsulator(group).cluster(name)
+
+
+def _is_handle(node: Node) -> bool:
+    return node.op in SOURCES and node.op != "Const"
 
 
 class _Encapsulator:
@@ -27,10 +29,18 @@ class _Encapsulator:
 
     def cluster(self, name: str) -> Cluster:
         body, inside = self._body, set(self._group)
+        ordered: dict[Node, Node] = {}  # what stands for each member in the order of the body
         for node in self._group:
-            inputs = [self._input(node, position) for position in range(len(node.inputs))]
-            self._copy(node, inputs, [self._copies[before] for before in node.control_inputs if before in inside])
-        nodes = [node for node in self._group if node.op != "Const"]
+            waits = [ordered[before] for before in node.control_inputs if before in inside]
+            if _is_handle(node):
+                # The handle itself is made outside, and only its place in the order is here.
+                ordered[node] = body.add("NoOp", node.name, control_inputs=waits)
+                continue
+            waits += [
+                ordered[source.node] for source in node.inputs if source.node in inside and _is_handle(source.node)
+            ]
+            ordered[node] = self._copy(node, [self._input(node, i) for i in range(len(node.inputs))], waits)
+        nodes = [node for node in self._group if node.op not in SOURCES]
         outputs = [
             node.output(index)
             for node in nodes
@@ -42,18 +52,15 @@ class _Encapsulator:
             source = self._copies[tensor.node].output(tensor.index)
             attrs: dict[str, AttrValue] = {"T": tensor.dtype, "index": index}
             results.append(body.add("_Retval", f"{tensor.node.name}_{tensor.index}_retval", [source], attrs))
-        ends = [
-            copy for copy in map(self._copies.__getitem__, self._group) if not (copy.output_uses or copy.control_uses)
-        ]
+        ends = [copy for copy in ordered.values() if not (copy.output_uses or copy.control_uses)]
         function = Function(name, body, list(self._args.values()), results, ends)
         return Cluster(name, nodes, [entry for entry, _ in self._args], outputs, function)
 
-    def _copy(self, node: Node, inputs: list[Output], waits: list[Node]) -> None:
+    def _copy(self, node: Node, inputs: list[Output], waits: list[Node]) -> Node:
         copy = self._body.add(node.op, node.name, inputs, node.attrs, control_inputs=waits, device=node.device)
         copy.shapes = node.shapes
-        if node.op == "Const" and node.output() in self._needed:
-            copy.attrs[NEEDED_BY_VALUE] = True
         self._copies[node] = copy
+        return copy
 
     def _input(self, node: Node, position: int) -> Output:
         source = node.inputs[position]
@@ -65,7 +72,7 @@ class _Encapsulator:
             return self._arg(ClusterInput(source, Role.VARIABLE), node.attr("dtype"), PartialShape())
         dtype = source.dtype if source.node.is_known else node.input_dtypes()[position]
         role = self._needed.get(source, Role.DATA)
-        if role is Role.SIZES and not dtype.is_integer:
+        if role is Role.SIZES and dtype not in SIZE_DTYPES:
             role = Role.STATIC
         return self._arg(ClusterInput(source, role), dtype, source.shape)
 

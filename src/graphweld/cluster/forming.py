@@ -5,15 +5,15 @@ from graphweld.cluster.encapsulation import encapsulate
 from graphweld.cluster.marking import Marking, Policy
 from graphweld.cluster.native import NativePolicy
 from graphweld.graph import Function, Node
-from graphweld.passes.traits import is_free
+from graphweld.passes.traits import SOURCES
 
 
 def form_clusters(function: Function, *, min_size: int = 1) -> Clustering:
     """Cluster by the native policy. `min_size` counts the nodes that compute. The function is not changed."""
-    return cluster_with(function, NativePolicy(function, min_size))
+    return _cluster_with(function, NativePolicy(function, min_size))
 
 
-def cluster_with(function: Function, policy: Policy) -> Clustering:
+def _cluster_with(function: Function, policy: Policy) -> Clustering:
     marking = Marking(policy)
     clusters: list[Cluster] = []
     work: list[Node | Cluster] = []
@@ -21,9 +21,9 @@ def cluster_with(function: Function, policy: Policy) -> Clustering:
         if isinstance(step, list):
             clusters.append(encapsulate(f"cluster_{len(clusters)}", step))
             work.append(clusters[-1])
-        elif step.op not in ("Const", "_Retval") and not is_free(step):
+        elif step.op not in SOURCES and step.op != "_Retval":
             work.append(step)
     outside = [step for step in (*work, *function.results) if isinstance(step, Node)]
     constants = {source.node: None for node in outside for source in node.inputs if source.node.op == "Const"}
-    sources = [node for node in function.body if node.op != "Const" and is_free(node)]
+    sources = [node for node in function.body if node.op in SOURCES and node.op != "Const"]
     return Clustering(clusters, marking.refusals, [*sources, *constants, *work, *function.results])

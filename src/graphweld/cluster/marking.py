@@ -22,7 +22,7 @@ class Policy(Protocol):
     def admits(self, node: Node) -> bool | Refusal:
         """Whether the node is a candidate. False is for a node that does no work, and so needs no reason."""
 
-    def proposals(self, marking: "Marking") -> Iterable[tuple[Node, Node]]:
+    def proposals(self) -> Iterable[tuple[Node, Node]]:
         """Pairs of candidates whose groups should be joined. Each is settled before the next is asked for."""
 
     def objections(self, first: Sequence[Node], second: Sequence[Node]) -> Sequence[Refusal]:
@@ -50,7 +50,8 @@ class Marking:
 
     def run(self) -> list[Node | list[Node]]:
         """The groups that are kept and the nodes outside them, in topological order, as is each group."""
-        for first, second in self._policy.proposals(self):
+        position = {self._nodes[vertex]: -index for index, vertex in enumerate(self._cycles.post_order())}
+        for first, second in self._policy.proposals():
             self._try_joining(first, second)
         steps: list[Node | list[Node]] = []
         for vertex in reversed(self._cycles.post_order()):
@@ -58,7 +59,7 @@ class Marking:
             if group is None:
                 steps.append(self._nodes[vertex])
                 continue
-            group.sort(key=self._vertex.__getitem__)
+            group.sort(key=position.__getitem__)
             steps += [group] if self._passes(self._policy.keeps(group)) else group
         return steps
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from graphweld.cluster.clustering import Refusal, Rule
-from graphweld.cluster.marking import Marking
 from graphweld.cluster.stages import ORDERING_OPS, Stages
 from graphweld.core.dtypes import COMPILABLE
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node
 from graphweld.ops import find_op
 from graphweld.ops.families.state import VARIABLE_READERS
-from graphweld.passes.traits import IDENTITIES, SOURCES, is_free
+from graphweld.passes.traits import IDENTITIES, is_free
 
 
 class NativePolicy:
@@ -23,7 +22,7 @@ class NativePolicy:
     def __init__(self, function: Function, min_size: int) -> None:
         self._min_size = min_size
         order = [node for node in function.body.topological_order() if not is_free(node) and node.op != "_Retval"]
-        working = [node for node in order if node.op not in ORDERING_OPS and node.op not in SOURCES]
+        working = [node for node in order if node.op not in ORDERING_OPS]
         self._refusals = {node: _why_not_compiled(node) for node in working}
         self._stages = Stages(order, {node for node, refusal in self._refusals.items() if refusal is None})
         self.nodes = sorted(order, key=self._stages.of.__getitem__)
@@ -31,7 +30,7 @@ class NativePolicy:
     def admits(self, node: Node) -> bool | Refusal:
         return self._refusals.get(node) or self._stages.of[node] % 2 == 1
 
-    def proposals(self, marking: Marking) -> Iterator[tuple[Node, Node]]:
+    def proposals(self) -> Iterator[tuple[Node, Node]]:
         stage = self._stages.of
         neighbours = list(pairwise(node for node in self.nodes if stage[node] % 2))
         yield from (pair for pair in neighbours if stage[pair[0]] == stage[pair[1]])

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 
 from graphweld.cluster.clustering import Role
+from graphweld.core import dtypes
 from graphweld.graph import Node, Output
 from graphweld.ops import find_op
+
+# Arithmetic on symbolic sizes never wraps round, so narrower integers cannot be such.
+SIZE_DTYPES = frozenset({dtypes.int32, dtypes.int64})
 
 
 def needed_inputs(node: Node) -> list[tuple[Output, Role]]:
@@ -15,13 +19,10 @@ def needed_inputs(node: Node) -> list[tuple[Output, Role]]:
     return sizes + [(node.inputs[position], Role.STATIC) for position in definition.static_inputs(node)]
 
 
-def value_sources(tensor: Output) -> Sequence[Output]:
-    """The inputs whose values go into a tensor."""
-    node = tensor.node
+def value_sources(node: Node) -> Sequence[Output]:
+    """The inputs whose values go into any of a node's outputs."""
     definition = find_op(node.op)
-    if definition is not None and definition.reads_only_shapes:
-        return ()
-    return [node.inputs[tensor.index]] if node.op == "IdentityN" else node.inputs
+    return () if definition is not None and definition.reads_only_shapes else node.inputs
 
 
 def needed_values(members: Sequence[Node]) -> dict[Output, Role]:
@@ -34,5 +35,7 @@ def needed_values(members: Sequence[Node]) -> dict[Output, Role]:
         if roles.get(tensor) not in (role, Role.STATIC):
             roles[tensor] = role
             if tensor.node in inside:
-                pending += [(source, role) for source in value_sources(tensor)]
+                node = tensor.node
+                sources = [node.inputs[tensor.index]] if node.op == "IdentityN" else value_sources(node)
+                pending += [(source, role) for source in sources]
     return roles

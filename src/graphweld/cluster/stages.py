@@ -9,13 +9,13 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from graphweld.cluster.clustering import Refusal, Rule
-from graphweld.cluster.needs import needed_inputs, value_sources
+from graphweld.cluster.needs import SIZE_DTYPES, needed_inputs, value_sources
 from graphweld.graph import Node, Output
 from graphweld.ops.families.state import VARIABLE_READERS
-from graphweld.passes.traits import IDENTITIES, is_pure
+from graphweld.passes.traits import IDENTITIES, SOURCES, is_pure
 
-# Nodes that only order others. They take whichever stage is at hand.
-ORDERING_OPS = frozenset({"NoOp", "Const"})
+# These take whichever stage is at hand. They only order others, since constants are copied and handles are made first.
+ORDERING_OPS = SOURCES | {"NoOp"}
 
 # Ops that compute on symbolic sizes, so the integers that they read may enter a cluster as sizes. The inputs of the
 # first kind are no larger than the size that they make. Those of the second kind may be any amount of data.
@@ -69,8 +69,7 @@ class Stages:
             self._movable.add(node)
 
     def _note_wait(self, node: Node, stage: int) -> None:
-        sources = node.inputs if node.op == "IdentityN" else value_sources(node.output())
-        from_data = [source for source in sources if self._rests_on_data(source.node)]
+        from_data = [source for source in value_sources(node) if self._rests_on_data(source.node)]
         if not from_data and is_pure(node):
             return
         wait = _Wait(stage + 2, node)
@@ -111,7 +110,7 @@ class Stages:
             if node in self._needs:
                 stage, needs = self.of[node], self._needs[node]
                 if needed_in.get(node) == stage:
-                    needs = [*needs, *(node.inputs if node.op == "IdentityN" else value_sources(node.output()))]
+                    needs = [*needs, *value_sources(node)]
                 for tensor in needs:
                     needed_in[tensor.node] = min(stage, needed_in.get(tensor.node, stage))
 
@@ -119,7 +118,7 @@ class Stages:
 def _computes_on_sizes(node: Node, from_data: list[Output]) -> bool:
     if node.op not in _SIZE_ARITHMETIC and node.op not in _SIZE_SELECTION:
         return False
-    if not all(tensor.dtype.is_integer for tensor in (*from_data, node.output())):
+    if not all(tensor.dtype in SIZE_DTYPES for tensor in (*from_data, node.output())):
         return False
     return node.op in _SIZE_ARITHMETIC or all(map(_is_short, from_data))
 

@@ -8,8 +8,6 @@ import numpy as np
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Shape, Symbol, SymDim
 from graphweld.core.dtypes import DType
-from graphweld.core.errors import Error
-from graphweld.core.guards import UndecidableError
 from graphweld.core.shapes import PartialShape
 from graphweld.graph import Function, Node, Output, TensorAttr
 from graphweld.ops import OpDefinition, find_op, lower
@@ -107,22 +105,20 @@ class Inference:
             inputs[0] = variable if variable and variable.dtype is node.attr("dtype") else None
         known = [fact for fact in inputs if fact is not None]
         definition = find_op(op) if len(known) == len(inputs) else None
-        if definition is None or definition.is_host:
+        if definition is None or definition.is_host or (definition.unsupported and definition.unsupported(node)):
             return ()
         attrs = [attr_key(node.attrs.get(name)) for name in definition.attr_names]
-        key = (op, *attrs, *[fact.key for fact in known], len(node.attrs), node.attrs.get("N"))
+        key = (op, *attrs, *[fact.key for fact in known], node.attrs.get("N"))
         if key not in self._results:
             self._results[key] = self._apply(definition, node, known)
         return self._results[key]
 
     def _apply(self, definition: OpDefinition, node: Node, inputs: Sequence[Fact]) -> Facts:
-        if definition.unsupported and definition.unsupported(node):
-            return ()
         b = Builder()
         operands = [b.param(x.dtype, x.shape) if x.value is None else b.const(x.value, x.dtype) for x in inputs]
         try:
             results = lower(b, definition, node, operands)
-        except (UndecidableError, Error):
+        except Exception:  # undecidable or rejected: the run applies the same definition to real sizes, and reports
             return ()
         if len(results) != len(node.output_dtypes()):
             return ()
@@ -166,12 +162,15 @@ def _is_long(dim: Dim) -> bool:
 
 
 def _reshapable_variables(function: Function) -> set[str] | None:
-    """The names of the variables that may not have their declared shapes. None if that could be any of them."""
+    """The names of the variables that may not have their declared shapes. None if that could be any of them.
+
+    Only reference variables can be such: assigning to a resource variable checks the declaration.
+    """
     names = set()
     for node in function.body:
         if node.op in VARIABLE_OPS and RESHAPABLE in node.attrs:
             names.add(declaration(node)[0])
-        elif node.op in ("Assign", "AssignVariableOp") and not node.attr("validate_shape"):
+        elif node.op == "Assign" and not node.attr("validate_shape"):
             handle = node.inputs[0].node
             if handle.op not in VARIABLE_OPS:
                 return None

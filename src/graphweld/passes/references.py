@@ -54,9 +54,8 @@ class _Rewriter:
             self._visit(node)
         after_writes = reachable([node for nodes in self._writers.values() for node in nodes], Node.successors)
         for node, wanted in self._consumers:
-            writers = self._writers
             is_late = node in self._conditional or any(before in after_writes for before in node.predecessors())
-            moment = self._moment(node, wanted) if is_late and writers else None
+            moment = self._moment(node, wanted) if is_late else None
             reads: dict[_Reference, Node] = {}
             for position, reference in wanted.items():
                 if reference not in reads:
@@ -75,6 +74,7 @@ class _Rewriter:
             return
         if 0 in found and node.op in ("Switch", "RefSwitch"):
             self._switch(node, found.pop(0))
+            found = {0: found[1], 1: found[1]} if found else {}
         else:
             for position in [i for i in found if any(by_reference[i : i + 1])]:
                 self._pass_handle(node, position, found.pop(position))
@@ -90,23 +90,17 @@ class _Rewriter:
                 node.op = _FOR_VALUES[node.op]
 
     def _alias(self, node: Node, reference: _Reference) -> None:
-        if not node.control_inputs and not node.control_uses and reference.after is None:
-            self._references[node.output()] = reference
-            return
-        # The node stays as a step in the order, and loses its output when its consumers are rewired.
+        """The node stays as a step in the order. Its output falls out of use when its consumers are rewired."""
         self._body.set_inputs(node, ())
         node.op, node.attrs, node.shapes = "NoOp", {}, None
         self._wait_for(reference, node)
-        self._references[node.output()] = _Reference(reference.handle, node)
+        self._references[node.output()] = _Reference(reference.handle, node if node.control_inputs else None)
 
     def _switch(self, node: Node, reference: _Reference) -> None:
         """Switch the predicate in place of the reference: only the deadness of the two sides matters."""
-        predicate = node.inputs[1]
-        self._body.set_input(node, 0, predicate)
+        self._body.set_input(node, 0, node.inputs[1])
         node.op, node.attrs, node.shapes = "Switch", {"T": dtypes.bool_}, None
         self._wait_for(reference, node)
-        if predicate in self._references:
-            self._consumers.append((node, {0: self._references[predicate]}))
         for side in list(node.output_uses):
             self._references[node.output(side)] = _Reference(reference.handle, anchor(node.output(side)))
 
@@ -151,9 +145,10 @@ class _Rewriter:
             waits = [writer for writer in writers if writer not in self._conditional]
             return self._add_read(handle, [*waits, after])
         if writers and is_late:
+            # TensorFlow reads when the consumer runs, which is after all its other inputs.
             return self._add_read(handle, [moment or after])
         if after is not None:
-            if after in self._conditional or after.op != "NoOp" or node.op in MERGES:
+            if is_late:
                 return self._add_read(handle, [after])
             self._body.add_control_edge(after, node)
         if handle not in self._first_reads:
