@@ -11,8 +11,6 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn, TypeAlias
 
-Dim: TypeAlias = "int | SymDim"
-Shape: TypeAlias = "tuple[Dim, ...]"
 Monomial: TypeAlias = "tuple[Atom, ...]"
 Bounds: TypeAlias = tuple[float, float]
 
@@ -146,6 +144,10 @@ class SymDim:
 
     def __repr__(self) -> str:
         return _spell(self, repr)
+
+
+Dim: TypeAlias = int | SymDim
+Shape: TypeAlias = tuple[Dim, ...]
 
 
 def terms(dim: Dim) -> Mapping[Monomial, int]:

@@ -1,0 +1,1 @@
+"""Kernel generators. A kernel is a frozen description, so equal ones are written and compiled once."""

@@ -1,0 +1,274 @@
+"""The register-tiled product, which serves dot and convolution.
+
+The right operand is packed into panels of whole vectors. The left is read an element at a time and broadcast, so it
+may be any strided view: a transposed matrix, or the windows of an image.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, cast
+
+import numpy as np
+
+from graphweld.backends.llvm.expression import Index, Tracer, linear_offset, operand_index
+from graphweld.backends.llvm.kernels.base import Output, Place, Planner, Writer
+from graphweld.backends.llvm.kernels.tiles import Span, finish_tile
+from graphweld.backends.llvm.nest import Counters, Partition, counters_for, extent, simplify_nest, stride_of
+from graphweld.backends.llvm.target import CACHE_LINE, Target
+from graphweld.backends.llvm.values import I8, Value, memory_type
+from graphweld.core.dim import Dim, Symbol, ceildiv, maximum, minimum, product, substitute, symbols
+from graphweld.core.dtypes import DType
+from graphweld.prim import Builder, Primitive, Tensor, TensorType
+from graphweld.prim import primitives as p
+
+STRIDED = (p.reshape, p.transpose, p.slice_, p.broadcast, p.windows)
+_MOST_ROWS = 10  # each may need a general register for its pointer
+_MOST_VECTORS = 8
+_FMA_LATENCY = 4
+_UNROLL = 4
+
+
+def _matmul_type(x: Tensor, panels: Tensor, *, columns: Dim, rows: int) -> TensorType:
+    return TensorType(x.dtype, (*x.shape[:-1], columns))
+
+
+def _matmul(x: np.ndarray, panels: np.ndarray, *, columns: int, rows: int) -> Any:
+    *batch, count, depth, width = panels.shape
+    return p.dot.evaluate(x, np.swapaxes(panels, -3, -2).reshape(*batch, depth, count * width)[..., :columns])
+
+
+# [*batch, m, k] x [*batch, panel, k, width], in tiles of at most `rows` rows
+matmul = Primitive("matmul", "compute", _matmul_type, _matmul)
+
+
+def packed_dot(b: Builder, planner: Planner, x: Tensor, y: Tensor) -> Tensor:
+    """The packing is ordinary movement, so for weights it goes to the prepare program."""
+    *batch, depth, columns = y.shape
+    rows, width = _choose_tile(planner.target, x.dtype, planner.hint(x.shape[-2]), planner.hint(columns))
+    count = ceildiv(columns, width)
+    padding = (*((0, 0),) * (y.rank - 1), (0, count * width - columns))
+    y = y if padding[-1] == (0, 0) else b.emit(p.pad, y, b.const(0, y.dtype), padding=padding)
+    axis = len(batch)
+    panels = b.transpose(b.reshape(y, (*batch, depth, count, width)), (*range(axis), axis + 1, axis, axis + 2))
+    return b.emit(matmul, x, panels, columns=columns, rows=rows)
+
+
+def _choose_tile(target: Target, dtype: DType, m: int, n: int) -> tuple[int, int]:
+    """The rows and columns of the quickest tile, on a core that starts two multiply-adds and two loads a cycle."""
+    lanes = target.lanes(dtype)
+    m, vectors = max(m, 1), max(-(-n // lanes), 1)
+
+    def cycles(rows: float, width: int) -> float:
+        # The last term prefers fewer loads, most of all from the panel, which is further from the core.
+        return max(rows * width / 2, (rows + width) / 2, _FMA_LATENCY) + 0.2 * width + 0.05 * rows if width else 0
+
+    def candidate(width: int) -> tuple[float, int, int]:
+        most = max(1, min(_MOST_ROWS, (target.vector_registers - width - 1) // width))
+        tiles = -(-m // most)
+        total = tiles * (vectors // width * cycles(m / tiles, width) + cycles(m / tiles, vectors % width))
+        return total, most, width * lanes
+
+    return min(map(candidate, range(1, min(vectors, _MOST_VECTORS) + 1)))[1:]
+
+
+class LeftView(NamedTuple):
+    """The left operand as an offset into `base`: any function of the batch and row, plus strides along the depth."""
+
+    base: Tensor
+    batch: Counters
+    row: Symbol
+    depth: Counters
+    offset: Dim
+    batch_index: Index
+    depth_index: Dim
+
+
+def left_view(x: Tensor, in_memory: Collection[Tensor]) -> LeftView:
+    """Look through as much movement as leaves the depth strided."""
+    batch, batch_index = counters_for(x.shape[:-2], "b")
+    row, depth = Symbol("m", 0, x.shape[-2]), Symbol("k", 0, x.shape[-1])
+    chain = [(x, (*batch_index, row.dim, depth.dim))]
+    while chain[-1][0].op in STRIDED and chain[-1][0] not in in_memory:
+        node, index = chain[-1]
+        chain.append((node.inputs[0], operand_index(node, index)))
+    while True:
+        base, index = chain.pop()
+        offset = linear_offset(index, base.shape)
+        (batches, depths), respell = simplify_nest([batch, (depth,)], [offset, depth.dim, *batch_index])
+        strides = [stride_of(respell(offset), counter) for counter in depths]
+        if all(s is not None and all(symbol.extent is None for symbol in symbols(s)) for s in strides):
+            respelled = tuple(map(respell, batch_index))
+            return LeftView(base, batches, row, depths, respell(offset), respelled, respell(depth.dim))
+
+
+@dataclass(frozen=True)
+class Matmul:
+    """Slot 1 is the left operand and slot 2 the panels."""
+
+    kind: ClassVar[str] = "matmul"
+    # Over (*batch, tile), with each tile crossing all panels; or over (*batch, block, panel), with each panel
+    # crossing a block of tiles.
+    partition: Partition
+    work: Dim
+    tiles: Symbol
+    panel: Symbol
+    block: Symbol | None
+    prefetched_bytes: int  # of the next panel, for each step along the depth
+    dtype: DType
+    lanes: int
+    height: int
+    width: int
+    row: Symbol
+    column: Symbol
+    depth: Counters
+    left_offset: Dim
+    depth_index: Dim
+    panel_offset: Dim
+    output: Output
+
+    def write(self, k: Writer, task: Dim) -> None:
+        ranges = self.partition.ranges(task)
+        count = extent(self.tiles)
+        if self.block is None:
+            with k.loops(self.partition.counters[:-1], ranges) as at:
+                for _, rows in self._row_tiles(k, *ranges[self.tiles]):
+                    for panel, columns in self._panels(k, 0, extent(self.panel)):
+                        self._write_tile(k, {**at, self.panel: panel}, rows, columns, 0)
+            return
+        with k.loops(self.partition.counters[:-1], ranges) as at:
+            first, end = (k.ix.opaque((at[self.block] + i) * count // extent(self.block)) for i in (0, 1))
+            for panel, columns in self._panels(k, *ranges[self.panel]):
+                for tile, rows in self._row_tiles(k, first, end):
+                    self._write_tile(k, {**at, self.panel: panel}, rows, columns, tile - first)
+
+    def _row_tiles(self, k: Writer, start: Dim, stop: Dim) -> Iterator[tuple[Dim, Span]]:
+        size, height, count = extent(self.row), self.height, extent(self.tiles)
+        if not isinstance(size, int):
+            with k.ix.loop(start, stop) as loop:
+                first = loop.index * height
+                yield loop.index, Span(self.row, first, k.ix.opaque(minimum(size - first, height)))
+            return
+        excess = cast(int, count) * height - size
+        if 64 * excess <= size:
+            # The last tile steps back over a few rows, which costs less than a second copy of the code.
+            with k.ix.loop(start, stop) as loop:
+                first = loop.index * height
+                yield (
+                    loop.index,
+                    Span(self.row, k.ix.opaque(minimum(first, size - height)) if excess else first, height),
+                )
+            return
+        tall = count - excess
+        with k.ix.loop(start, minimum(stop, tall)) as loop:
+            yield loop.index, Span(self.row, loop.index * height, height)
+        with k.ix.loop(maximum(start, tall), stop) as loop:
+            yield loop.index, Span(self.row, loop.index * (height - 1) + tall, height - 1)
+
+    def _panels(self, k: Writer, start: Dim, stop: Dim) -> Iterator[tuple[Dim, Span]]:
+        size = extent(self.column)
+        if not isinstance(size, int):
+            with k.ix.loop(start, stop) as loop:
+                first = loop.index * self.width
+                yield loop.index, Span(self.column, first, k.ix.opaque(minimum(size - first, self.width)))
+            return
+        whole, rest = divmod(size, self.width)
+        if whole:
+            with k.ix.loop(start, minimum(stop, whole) if rest else stop) as loop:
+                yield loop.index, Span(self.column, loop.index * self.width, self.width)
+        if rest:
+            with k.ix.when_not_negative(stop - whole - 1):
+                yield whole, Span(self.column, whole * self.width, rest)
+
+    def _write_tile(self, k: Writer, at: Place, rows: Span, columns: Span, turn: Dim) -> None:
+        element = memory_type(self.dtype)
+        vectors = -(-(columns.count if isinstance(columns.count, int) else self.width) // self.lanes)
+        if isinstance(rows.count, int):
+            row_indices = [rows.start + row for row in range(rows.count)]
+        else:
+            row_indices = [rows.start + k.ix.opaque(minimum(row, rows.count - 1)) for row in range(self.height)]
+        origin: dict[Symbol, Dim] = {**at, **dict.fromkeys(self.depth, 0)}
+        row_offsets = [substitute(self.left_offset, {**origin, self.row: row}) for row in row_indices]
+        lefts = [k.ix.address(k.buffers[1], element, offset) for offset in row_offsets]
+        along_left = sum(cast(Dim, stride_of(self.left_offset, counter)) * counter.dim for counter in self.depth)
+        panel = k.ix.address(k.buffers[2], element, substitute(self.panel_offset, at))
+        depth = product(map(extent, self.depth))
+        upcoming = depth * (self.width * self.dtype.itemsize + turn * self.prefetched_bytes)
+
+        def steps(totals: list[Value], place: Place, count: int) -> list[Value]:
+            first = substitute(self.depth_index, place)
+            for line in range(0, count * self.prefetched_bytes, CACHE_LINE):
+                k.f.prefetch(k.ix.address(panel, I8, upcoming + first * self.prefetched_bytes + line))
+            for step in range(count):
+                here = {**place, self.depth[-1]: place[self.depth[-1]] + step}
+                start = (first + step) * self.width
+                rights = [k.load(panel, self.dtype, start + v * self.lanes, self.lanes) for v in range(vectors)]
+                offset = substitute(along_left, here)
+                totals = [
+                    k.multiply_add(k.load(left, self.dtype, offset), right, totals[row * vectors + v])
+                    for row, left in enumerate(lefts)
+                    for v, right in enumerate(rights)
+                ]
+            return totals
+
+        def accumulate(totals: list[Value], place: Place, counters: Counters) -> list[Value]:
+            counter, size = counters[0], extent(counters[0])
+            unroll = min(size, _UNROLL) if len(counters) == 1 and isinstance(size, int) else 1
+            whole = size // unroll * unroll
+            with k.ix.loop(0, whole, unroll, totals) as loop:
+                inner = {**place, counter: loop.index}
+                if len(counters) > 1:
+                    loop.carried = accumulate(loop.carried, inner, counters[1:])
+                else:
+                    loop.carried = steps(loop.carried, inner, unroll)
+            if whole == size:
+                return loop.carried
+            return steps(loop.carried, {**place, counter: whole}, cast(int, size - whole))
+
+        totals = accumulate([k.f.const(element.times(self.lanes), 0)] * (len(lefts) * vectors), {}, self.depth)
+        tile = [totals[start : start + vectors] for start in range(0, len(totals), vectors)]
+        finish_tile(k, self.output, at, rows, columns, self.dtype, tile)
+
+
+def plan_matmul(planner: Planner, tracer: Tracer, root: Tensor, anchor: Tensor, view: LeftView) -> Matmul:
+    *batch_shape, m, n = anchor.shape
+    *_, count, depth, width = anchor.inputs[1].shape
+    width = cast(int, width)
+    lanes, itemsize = planner.target.lanes(anchor.dtype), anchor.dtype.itemsize
+    height = anchor.params["rows"]
+    if isinstance(m, int):
+        height = -(-m // -(-m // height))
+    tiles, panel, column = Symbol("t", 0, ceildiv(m, height)), Symbol("p", 0, count), Symbol("n", 0, n)
+    output = Output.after(tracer, root, anchor, (*view.batch_index, view.row.dim, column.dim))
+    work = anchor.size * (depth + output.expression.cost) // lanes
+
+    # Whichever operand is read again and again must fit in the second-level cache, with room to spare.
+    room = planner.target.l2_bytes // 2
+    hint = planner.hint
+    tile_count = max(1, hint(extent(tiles)))
+    block, prefetched = None, 0
+    if hint(count * depth) * width * itemsize > room // 2 or tile_count * hint(product(batch_shape)) < hint(count):
+        row_bytes = itemsize * min(hint(depth), hint(view.base.size) // max(1, hint(product(batch_shape) * m)) + 1)
+        most_tiles = max(4, room // max(1, height * row_bytes))
+        block = Symbol("s", 0, ceildiv(extent(tiles), most_tiles))
+        turns = tile_count // max(1, hint(extent(block)))
+        prefetched = -(-width * itemsize // turns) if turns > 1 else 0
+    counters = (*view.batch, tiles) if block is None else (*view.batch, block, panel)
+    return Matmul(
+        partition=planner.partition(counters, work),
+        work=work,
+        tiles=tiles,
+        panel=panel,
+        block=block,
+        prefetched_bytes=prefetched,
+        dtype=anchor.dtype,
+        lanes=lanes,
+        height=height,
+        width=width,
+        row=view.row,
+        column=column,
+        depth=view.depth,
+        left_offset=view.offset,
+        depth_index=view.depth_index,
+        panel_offset=linear_offset((*view.batch_index, panel.dim, 0, 0), anchor.inputs[1].shape),
+        output=output,
+    )
