@@ -1,6 +1,8 @@
 """Looking up what a caller names, and offering the nearest name when it is not there."""
 
+import heapq
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NoReturn, TypeVar
 
 from graphweld.core.errors import InvalidArgumentError
@@ -8,6 +10,8 @@ from graphweld.core.text import quoted, suggest
 from graphweld.graph import Graph, Node, Output, split_tensor_name
 
 T = TypeVar("T")
+
+_SHORTLIST = 500
 
 
 class UnknownNameError(InvalidArgumentError, KeyError):
@@ -36,10 +40,7 @@ def find_tensor(graph: Graph, name: object, purpose: str) -> Output:
     tensor = graph.tensor(name)
     if tensor is None:
         node_name, index = split_tensor_name(name)
-        suffix = name[len(node_name) :]
-        advice = (
-            suggest(name, (node.name + suffix for node in graph)) if index == 0 else _suggest_node(graph, node_name)
-        )
+        advice = _suggest_node(graph, node_name, name[len(node_name) :] if index == 0 else "")
         raise InvalidArgumentError(f"cannot {purpose} {quoted(name)}: the graph has no such tensor.{advice}")
     if tensor.node.is_known and tensor.index >= (count := len(tensor.node.output_dtypes())):
         advice = " To run it, name it as a target." if count == 0 and purpose == "fetch" else ""
@@ -60,5 +61,12 @@ def find_target(graph: Graph, name: object) -> Node:
     return node
 
 
-def _suggest_node(graph: Graph, name: str) -> str:
-    return suggest(name, (node.name for node in graph))
+def _suggest_node(graph: Graph, name: str, suffix: str = "") -> str:
+    # A careful comparison with each of 100,000 names takes seconds, so shared pairs of letters make a short list.
+    pairs = set(pairwise(name))
+
+    def likeness(other: str) -> float:
+        return len(pairs.intersection(pairwise(other))) / (1 + len(name) + len(other))
+
+    shortlist = heapq.nlargest(_SHORTLIST, (node.name for node in graph), key=likeness)
+    return suggest(name + suffix, (other + suffix for other in shortlist))

@@ -22,6 +22,8 @@ def likely_inputs(file: ModelFile) -> list[TensorInfo]:
 
 def likely_outputs(file: ModelFile) -> list[Output]:
     """The tensors of nodes that nothing uses. If some of them depend on an input, only those."""
+    if returned := [node.inputs[0] for node in file.graph if node.op == "_Retval" and node.inputs]:
+        return list(dict.fromkeys(returned))  # a dumped function body names its own
     ends = [output for node in file.graph if not node.successors() for output in _results(node)]
     pending = [output.node for info in likely_inputs(file) if (output := file.graph.tensor(info.name))]
     reached = set(pending)

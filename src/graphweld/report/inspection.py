@@ -47,6 +47,8 @@ def inspect_model(file: ModelFile, executor: Executor) -> dict[str, Any]:
     inputs, outputs = ([], []) if signatures else (likely_inputs(file), likely_outputs(file))
     if not signatures:
         verdicts.append(_judge(executor, [info.name for info in inputs], [output.name for output in outputs]))
+        if not outputs:
+            verdicts[-1].problems.append("no tensor looks like an output, so there is nothing to judge")
     shapes = verdicts[-1].shapes or [PartialShape()] * len(outputs)
 
     whole = _Verdict()
