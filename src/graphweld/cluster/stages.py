@@ -118,7 +118,7 @@ class Stages:
 def _computes_on_sizes(node: Node, from_data: list[Output]) -> bool:
     if node.op not in _SIZE_ARITHMETIC and node.op not in _SIZE_SELECTION:
         return False
-    if not all(tensor.dtype in SIZE_DTYPES for tensor in (*from_data, node.output())):
+    if not SIZE_DTYPES.issuperset((*node.input_dtypes(), *node.output_dtypes())):
         return False
     return node.op in _SIZE_ARITHMETIC or all(map(_is_short, from_data))
 

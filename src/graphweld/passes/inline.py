@@ -14,7 +14,7 @@ from graphweld.core.errors import ResourceExhaustedError
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node, Output, check_node
 from graphweld.passes.prune import prune, reachable
-from graphweld.passes.traits import IDENTITIES, SOURCES, anchor, has_flow, is_free, is_pure, join
+from graphweld.passes.traits import IDENTITIES, PLACEHOLDERS, SOURCES, anchor, has_flow, is_free, is_pure, join
 
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 IFS = frozenset({"If", "StatelessIf"})
@@ -113,7 +113,9 @@ class Inliner:
             raise ResourceExhaustedError(f"inlining {call!r} makes a graph of more than {_MOST_NODES:,} nodes")
 
         made = _NewNodes(call)
-        start = made.join("start", [*map(made.anchor, call.inputs), *call.control_inputs])
+        # A placeholder orders nothing, and needs no feed if the function ignores it.
+        inputs = [source for source in call.inputs if source.node.op not in PLACEHOLDERS or source.node.control_inputs]
+        start = made.join("start", [*map(made.anchor, inputs), *call.control_inputs])
         copier = _Copier(made, start, gates_everything=self._has_flow)
         copier.bind(callee.args, arguments)
         copier.copy([node for node in template.order if node in needed])
@@ -128,7 +130,7 @@ class Inliner:
         for index in list(call.output_uses):
             dtype = call.output(index).dtype
             result = results[index]
-            if end is not None:
+            if end is not None and (ends or not copier.is_after_start(result.node)):
                 result = made.add("Identity", f"output_{index}", [result], {"T": dtype}, [end]).output()
             body.replace_all_uses(call.output(index), result)
         if is_awaited:
@@ -245,6 +247,9 @@ class _Copier:
 
     def node(self, node: Node) -> Node:
         return self._arguments[node].node if node in self._arguments else self._copies[node]
+
+    def is_after_start(self, node: Node) -> bool:
+        return node in self._waiting
 
     def _wait(self, copy: Node, start: Node) -> None:
         if self._waiting.isdisjoint(copy.predecessors()):
