@@ -1,5 +1,7 @@
 """Turning a group of nodes into a function of its own."""
 
+from functools import cache
+
 from graphweld.cluster.clustering import Cluster, ClusterInput, Role
 from graphweld.cluster.needs import SIZE_DTYPES, needed_values
 from graphweld.core.dtypes import DType
@@ -24,6 +26,7 @@ class _Encapsulator:
         self._group = group
         self._needed = needed_values(group)
         self._body = Graph(outer.library, outer.producer)
+        self._dtypes = cache(Node.output_dtypes)  # a node may have thousands of outputs
         self._copies: dict[Node, Node] = {}
         self._args: dict[tuple[ClusterInput, DType], Node] = {}
 
@@ -50,7 +53,7 @@ class _Encapsulator:
         results = []
         for index, tensor in enumerate(outputs):
             source = self._copies[tensor.node].output(tensor.index)
-            attrs: dict[str, AttrValue] = {"T": tensor.dtype, "index": index}
+            attrs: dict[str, AttrValue] = {"T": self._dtypes(tensor.node)[tensor.index], "index": index}
             results.append(body.add("_Retval", f"{tensor.node.name}_{tensor.index}_retval", [source], attrs))
         ends = [copy for copy in ordered.values() if not (copy.output_uses or copy.control_uses)]
         function = Function(name, body, list(self._args.values()), results, ends)
@@ -70,7 +73,7 @@ class _Encapsulator:
             return self._copies[source.node].output(source.index)
         if position == 0 and node.op in VARIABLE_READERS:
             return self._arg(ClusterInput(source, Role.VARIABLE), node.attr("dtype"), PartialShape())
-        dtype = source.dtype if source.node.is_known else node.input_dtypes()[position]
+        dtype = self._dtypes(source.node)[source.index] if source.node.is_known else node.input_dtypes()[position]
         role = self._needed.get(source, Role.DATA)
         if role is Role.SIZES and dtype not in SIZE_DTYPES:
             role = Role.STATIC

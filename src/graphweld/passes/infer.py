@@ -122,7 +122,8 @@ class Inference:
             return ()
         if len(results) != len(node.output_dtypes()):
             return ()
-        return tuple(self._describe(result, keep_value=is_pure(node)) for result in results)
+        keep_value = is_pure(node) and not b.program([]).checks
+        return tuple(self._describe(result, keep_value=keep_value) for result in results)
 
     def _describe(self, tensor: Tensor, *, keep_value: bool) -> Fact:
         value = tensor.value if keep_value else None

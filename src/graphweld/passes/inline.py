@@ -128,8 +128,9 @@ class Inliner:
         end = made.join("end", ends if start is None else [*ends, start])
 
         for index in list(call.output_uses):
-            dtype = call.output(index).dtype
-            result = results[index]
+            if index not in results:
+                raise call.error(f"has {len(callee.results)} outputs, but output {index} is used")
+            result, dtype = results[index], callee.results[index].attr("T")
             if end is not None and (ends or not copier.is_after_start(result.node)):
                 result = made.add("Identity", f"output_{index}", [result], {"T": dtype}, [end]).output()
             body.replace_all_uses(call.output(index), result)

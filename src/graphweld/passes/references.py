@@ -46,6 +46,7 @@ class _Rewriter:
         self._writers: dict[Output, list[Node]] = {}
         self._consumers: list[tuple[Node, dict[int, _Reference]]] = []
         self._first_reads: dict[Output, Node] = {}
+        self._last_writes: dict[Output, Node | None] = {}
         # Nodes that may be dead or inside a loop.
         self._conditional = reachable([node for node in self._order if node.op in FLOW_OPS], Node.successors)
 
@@ -142,8 +143,10 @@ class _Rewriter:
         writers = self._writers.get(handle, [])
         if node.op == "_Retval" and writers:
             # A fetched reference still shares the buffer when the run ends, so it shows every update.
-            waits = [writer for writer in writers if writer not in self._conditional]
-            return self._add_read(handle, [*waits, after])
+            if handle not in self._last_writes:
+                certain = [writer for writer in writers if writer not in self._conditional]
+                self._last_writes[handle] = join(handle.node, "written", certain)
+            return self._add_read(handle, [self._last_writes[handle], after])
         if writers and is_late:
             # TensorFlow reads when the consumer runs, which is after all its other inputs.
             return self._add_read(handle, [moment or after])

@@ -31,6 +31,8 @@ def _is_pure_op(op: str) -> bool:
     schema = op_schema(op)
     if schema is None or schema.is_stateful or op in PLACEHOLDERS or op in FLOW_OPS:
         return False
+    if not schema.outputs:
+        return op == "NoOp"  # any other is there for its effect
     # Ops on references and on string handles are older than the stateful flag, and do not set it.
     return not any(argument.is_ref or argument.name == "handle" for argument in (*schema.inputs, *schema.outputs))
 
