@@ -45,7 +45,8 @@ class Symbol(Atom):
     def __init__(self, name: str, low: int = 1, extent: Dim | None = None) -> None:
         self.name = name
         self.extent = extent
-        self.key = f"{name}:{low}:{_key(extent) if extent is not None else ''}"
+        # Bracketed, or the extent would run on into the terms that follow the symbol in an enclosing key.
+        self.key = f"{name}:{low}[{_key(extent) if extent is not None else ''}]"
         self.bounds = (low, math.inf if extent is None else max(low, bounds(extent)[1] - 1))
         self.symbols = frozenset([self])
 
