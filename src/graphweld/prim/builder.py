@@ -4,7 +4,7 @@ Its methods broadcast as NumPy does, accept Python numbers and sizes as operands
 with an `InvalidArgumentError`. Axes are never negative here: ops normalise them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Shape, product
@@ -13,7 +13,7 @@ from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.shapes import format_shape
 from graphweld.prim import primitives as p
 from graphweld.prim.emitter import Emitter
-from graphweld.prim.ir import Operand, Primitive, Tensor
+from graphweld.prim.ir import NotCompilableError, Operand, Primitive, Program, Tensor
 
 Pairs = Sequence[Sequence[Dim]]
 
@@ -147,7 +147,7 @@ class Builder(Emitter):
         fitted = [
             self.conform(
                 part,
-                shape[:axis] + part.shape[axis : axis + 1] + shape[axis + 1 :],
+                (*shape[:axis], part.shape[axis], *shape[axis + 1 :]) if part.rank == len(shape) else shape,
                 f"cannot join {format_shape(shape)} and {format_shape(part.shape)} along axis {axis}",
             )
             for part in parts
@@ -222,10 +222,66 @@ class Builder(Emitter):
             p.pool, x, combine=combine, sizes=tuple(sizes), strides=tuple(strides), padding=_pairs(padding)
         )
 
+    def scatter(self, x: Tensor, indices: Tensor, updates: Tensor, combine: Primitive | None = None) -> Tensor:
+        """`x` with the rows at `indices` replaced by, or combined with, `updates`. `check` the indices first."""
+        x, updates = self._tensors((x, updates))
+        complaint = f"the updates {format_shape(updates.shape)} are not {indices.size} rows of {format_shape(x.shape)}"
+        updates = self.conform(updates, indices.shape + x.shape[1:], complaint)
+        return self.emit(p.scatter, x, indices, updates, **({"combine": combine} if combine else {}))
+
+    def while_(
+        self,
+        condition: Callable[[list[Tensor]], Tensor],
+        body: Callable[[list[Tensor]], Sequence[Tensor]],
+        initial: Sequence[Tensor],
+        *,
+        invariant: Collection[int] = (),
+    ) -> list[Tensor]:
+        """The closures may use any outer tensor. The positions in `invariant` are not carried: they stay `initial`."""
+        values = list(initial)
+        if self.eager:
+            while self.value_of(condition(values)):
+                values = list(body(values))
+            return values
+        carried = [position for position in range(len(values)) if position not in invariant]
+        params = self.loop_params([values[position].type for position in carried])
+
+        def filled_with(tensors: Sequence[Tensor]) -> list[Tensor]:
+            replacements = dict(zip(carried, tensors))
+            return [replacements.get(position, value) for position, value in enumerate(values)]
+
+        def step() -> list[Tensor]:
+            following = body(filled_with(params))
+            return self._fit([following[position] for position in carried], params, "from one iteration to the next")
+
+        programs = {"condition": self.nested(lambda: [condition(filled_with(params))], params)}
+        programs["body"] = self.nested(step, params)
+        return filled_with(self._control(p.while_, [values[position] for position in carried], programs))
+
+    def if_(
+        self, predicate: Tensor, then: Callable[[], Sequence[Tensor]], otherwise: Callable[[], Sequence[Tensor]]
+    ) -> list[Tensor]:
+        if predicate.value is not None:
+            return list(then() if predicate.value else otherwise())
+        first = self.nested(then)
+        second = self.nested(lambda: self._fit(otherwise(), first.results, "from one branch to the other"))
+        return self._control(p.if_, [predicate], {"then": first, "otherwise": second})
+
     def check(self, ok: Tensor, message: str, *values: Operand) -> None:
         """Fail the call unless all of `ok` is true. Each `{}` shows one of `values` at the first false element."""
         reported = [self._tensor(value, dtypes.int64) for value in values]
         self.emit(p.check, *self.broadcast_all(ok, *reported), message=message)
+
+    def _control(self, op: Primitive, operands: Sequence[Tensor], programs: dict[str, Program]) -> list[Tensor]:
+        captures = dict.fromkeys(x for program in programs.values() for x in program.captures)
+        node = self.emit(op, *operands, *captures, **programs)
+        return [self.emit(p.result, node, index=index) for index in range(len(node.programs[-1].results))]
+
+    def _fit(self, values: Sequence[Tensor], models: Sequence[Tensor], where: str) -> list[Tensor]:
+        for x, model in zip(values, models, strict=True):
+            if (x.dtype, x.rank) != (model.dtype, model.rank) or not all(map(self.is_equal, x.shape, model.shape)):
+                raise NotCompilableError(f"a value changes {where}, from {model.type} to {x.type}")
+        return [self.slice(x, (0,) * x.rank, model.shape) for x, model in zip(values, models)]
 
     def _tensor(self, operand: Operand, dtype: DType) -> Tensor:
         return operand if isinstance(operand, Tensor) else self.const(operand, dtype)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -23,6 +24,20 @@ if TYPE_CHECKING:
 _MOST_FOLDED_ELEMENTS = 64
 
 
+# A loop or branch makes these again rather than capture them: they cost nothing inside the kernel that reads them.
+_REMADE = (p.const, p.iota, p.broadcast, p.reshape, p.windows)
+
+
+@dataclass
+class _Scope:
+    """The program, or the body of a loop or branch."""
+
+    # Work moves out to the first scope that has its operands, but not beyond this depth: not out of a branch.
+    floor: int = 0
+    checks: dict[Tensor, None] = field(default_factory=dict)
+    interned: dict[object, Tensor] = field(default_factory=dict)
+
+
 class Emitter:
     """An `eager` emitter computes every value at once, and so interprets; otherwise it builds IR."""
 
@@ -31,11 +46,10 @@ class Emitter:
         self.eager = eager
         self.origin = ""  # the graph node being lowered
         self._params: list[Tensor] = []
-        self._checks: dict[Tensor, None] = {}
-        self._interned: dict[object, Tensor] = {}
+        self._scopes = [_Scope()]
 
     def program(self, results: Sequence[Tensor]) -> Program:
-        return Program(tuple(self._params), tuple(results), tuple(self._checks))
+        return Program(tuple(self._params), tuple(results), tuple(self._scopes[0].checks))
 
     def param(self, dtype: DType, shape: Sequence[Dim], *, weight: bool = False) -> Tensor:
         """The next parameter. A `weight` rarely changes between calls, so work on it alone may be done ahead."""
@@ -61,29 +75,52 @@ class Emitter:
         key: object = None
         if not self.eager and array.size <= _MOST_FOLDED_ELEMENTS and dtype.numpy != object:
             key = (dtype, array.shape, tuple(array.flat) if symbolic else array.tobytes())
-            if key in self._interned:
-                return self._interned[key]
+            if key in self._scopes[0].interned:
+                return self._scopes[0].interned[key]
         tensor = self._make(p.const, (), {}, TensorType(dtype, array.shape), array, not symbolic)
         if key is not None:
-            self._interned[key] = tensor
+            self._scopes[0].interned[key] = tensor
         return tensor
 
     def emit(self, op: Primitive, *inputs: Tensor, **params: Any) -> Tensor:
         """Apply a primitive to operands that already meet its type rule."""
         key = (op, inputs, *sorted(params.items()), op is p.check and self.origin)
-        if key in self._interned:
-            return self._interned[key]
+        for scope in self._scopes:
+            if key in scope.interned:
+                return scope.interned[key]
         type_ = op.infer(*inputs, **params)
         static = _is_static((type_.shape, *params.values()))
         tensor = self._fold(op, inputs, params, type_) if static else None
         if tensor is None:
-            invariant = static and op is not p.check and all(x.invariant for x in inputs)
-            tensor = self._make(op, inputs, params, type_, None, invariant)
-            if op is p.check:
-                self._checks[tensor] = None
+            stays = op in (p.check, p.while_, p.if_)
+            invariant = static and not stays and all(x.invariant for x in inputs)
+            floor = len(self._scopes) - 1 if stays else 0 if invariant else self._scopes[-1].floor
+            tensor = self._make(op, inputs, params, type_, None, invariant, max([floor, *(x.depth for x in inputs)]))
+            if op is p.check or (stays and any(program.checks for program in tensor.programs)):
+                self._scopes[-1].checks[tensor] = None
         if not self.eager:
-            self._interned[key] = tensor
+            self._scopes[tensor.depth].interned[key] = tensor
         return tensor
+
+    def loop_params(self, types: Sequence[TensorType]) -> list[Tensor]:
+        """The values that a loop about to be built carries."""
+        described = [{"index": i, "dtype": t.dtype, "shape": t.shape, "weight": False} for i, t in enumerate(types)]
+        return [self._make(p.param, (), d, t, None, False, len(self._scopes)) for d, t in zip(described, types)]
+
+    def nested(self, build: Callable[[], Sequence[Tensor]], loop_params: Sequence[Tensor] | None = None) -> Program:
+        """The program of a branch, or with `loop_params` of a loop, whose results `build` makes."""
+        depth, origin = len(self._scopes), self.origin
+        self._scopes.append(_Scope(depth if loop_params is None else self._scopes[-1].floor))
+        try:
+            results = tuple(build())
+        finally:
+            checks, self.origin = tuple(self._scopes.pop().checks), origin
+
+        def is_capture(x: Tensor) -> bool:
+            return x.depth < depth and x.op not in _REMADE
+
+        reached = post_order((*checks, *results), lambda x: () if is_capture(x) else x.inputs)
+        return Program(tuple(loop_params or ()), results, checks, tuple(filter(is_capture, reached)))
 
     # Questions about sizes. An answer that rests on this call's sizes adds a guard.
 
@@ -113,7 +150,7 @@ class Emitter:
         """The elements of `x` as plain numbers, which fixes any symbolic size that they rest on."""
         known: dict[Tensor, np.ndarray] = {}
         for node in post_order([x]):
-            if node.op is p.param:
+            if node.op is p.param or node.op.category == "control":
                 raise UndecidableError("the value depends on a feed")
             known[node] = evaluate_node(node, [known[operand] for operand in node.inputs], self.static)
         return known[x]
@@ -133,15 +170,18 @@ class Emitter:
         type_: TensorType,
         value: np.ndarray | None,
         invariant: bool,
+        depth: int = 0,
     ) -> Tensor:
-        return Tensor(cast("Builder", self), op, inputs, params, *type_, value, invariant, self.origin)
+        return Tensor(cast("Builder", self), op, inputs, params, *type_, value, invariant, self.origin, depth)
 
     def _fold(
         self, op: Primitive, inputs: Sequence[Tensor], params: dict[str, Any], type_: TensorType
     ) -> Tensor | None:
         arrays = [x.value for x in inputs if x.value is not None]
-        if len(arrays) < len(inputs):
+        if len(arrays) < len(inputs) or op.category == "control":
             return None
+        if op is p.check and len(self._scopes) > 1 and not arrays[0].all():
+            return None  # it fails only if this branch or loop runs
         if not self.eager and cast(int, dims.product(type_.shape)) > _MOST_FOLDED_ELEMENTS:
             return None
         if any(x.holds_dims for x in inputs):

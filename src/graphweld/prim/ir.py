@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Operand: TypeAlias = "Tensor | SymDim | float | int | bool"
 # elementwise: operands and result share one shape. movement: each result element is a copy of an operand's.
-Category = Literal["leaf", "elementwise", "movement", "compute", "effect"]
+Category = Literal["leaf", "elementwise", "movement", "compute", "effect", "control"]
 
 
 class TensorType(NamedTuple):
@@ -57,6 +57,8 @@ class Tensor:
     invariant: bool
     # The graph node that it was first built for.
     origin: str
+    # How many loops and branches enclose the place where it is computed.
+    depth: int
 
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the operators below
 
@@ -71,6 +73,11 @@ class Tensor:
     @property
     def size(self) -> Dim:
         return product(self.shape)
+
+    @property
+    def programs(self) -> list[Program]:
+        """The nested programs: a loop's condition and body, or a branch's two sides."""
+        return [self.params[name] for name in ("condition", "body", "then", "otherwise") if name in self.params]
 
     @property
     def holds_dims(self) -> bool:
@@ -140,11 +147,20 @@ class Program:
 
     params: tuple[Tensor, ...]
     results: tuple[Tensor, ...]
-    checks: tuple[Tensor, ...] = ()
+    checks: tuple[Tensor, ...] = ()  # with the loops and branches that hold any
+    captures: tuple[Tensor, ...] = ()  # what the body of a loop or branch reads from the program around it
 
     def nodes(self) -> list[Tensor]:
-        """Every live value, operands before their users."""
-        return post_order((*self.params, *self.checks, *self.results))
+        """Every live value except the captures, operands before their users. Nested programs are not entered."""
+        if not self.captures:
+            return post_order((*self.params, *self.checks, *self.results))
+        outside = set(self.captures)
+        order = post_order((*self.params, *self.checks, *self.results), lambda x: () if x in outside else x.inputs)
+        return [node for node in order if node not in outside]
+
+
+class NotCompilableError(Exception):
+    """Valid work that a program of primitives cannot express, such as a loop whose values change shape."""
 
 
 def post_order(

@@ -10,7 +10,7 @@ from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Shape
 from graphweld.core.dtypes import DType
 from graphweld.prim import reference
-from graphweld.prim.ir import Category, Primitive, Tensor, TensorType, expect
+from graphweld.prim.ir import Category, Primitive, Program, Tensor, TensorType, expect
 
 BY_NAME: dict[str, Primitive] = {}
 Padding = tuple[tuple[Dim, Dim], ...]
@@ -28,8 +28,8 @@ def _given_type(*, dtype: DType, shape: Shape, **_: object) -> TensorType:
     return TensorType(dtype, shape)
 
 
-def _never_evaluated(**_: object) -> None:
-    raise TypeError("a parameter or constant carries its value")
+def _never_evaluated(*_: object, **__: object) -> None:
+    raise TypeError("this primitive takes its value from the program")
 
 
 param = _define("param", "leaf", _given_type, _never_evaluated)
@@ -82,7 +82,8 @@ sub = _elementwise("sub", _NUMBER, np.subtract)
 mul = _elementwise("mul", _NUMBER, np.multiply)
 div = _elementwise("div", _NUMBER, reference.divide)
 rem = _elementwise("rem", _REAL, reference.remainder)
-pow_ = _elementwise("pow", _INEXACT, reference.widened(np.power))
+# `np.power` takes a square root for a uniform exponent of one half, which differs at minus zero and minus infinity.
+pow_ = _elementwise("pow", _INEXACT, reference.widened(np.float_power))
 atan2 = _elementwise("atan2", ["float"], reference.widened(np.arctan2))
 max_ = _elementwise("max", _REAL, np.maximum)  # NaN if either operand is
 min_ = _elementwise("min", _REAL, np.minimum)
@@ -202,7 +203,9 @@ def identity_of(combine: Primitive, dtype: DType) -> float | int:
     """What a reduction over nothing gives."""
     if combine in (max_, min_):
         return dtype.lowest if combine is max_ else dtype.highest
-    return int(combine in (mul, and_))
+    if combine is and_:
+        return -1 if dtype.kind == "int" else dtype.highest
+    return int(combine is mul)
 
 
 def _reduce_type(x: Tensor, *, combine: Primitive, axes: tuple[int, ...]) -> TensorType:
@@ -259,6 +262,55 @@ dot = _define("dot", "compute", _dot_type, reference.dot)
 conv = _define("conv", "compute", _conv_type, reference.conv)
 # Channels last; the padding holds the reduction's identity.
 pool = _define("pool", "compute", _pool_type, _pool)
+
+
+def _scatter_type(x: Tensor, indices: Tensor, updates: Tensor, *, combine: Primitive | None = None) -> TensorType:
+    expect(x.rank >= 1 and indices.rank == 1 and indices.dtype.is_integer, "scatter takes rows and a vector of indices")
+    expect(updates.type == (x.dtype, indices.shape + x.shape[1:]), "scatter takes one row for each index")
+    return x.type
+
+
+def _scatter(x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *, combine: Any = None) -> np.ndarray:
+    scattered, inside = x.copy(), (indices >= 0) & (indices < len(x))
+    rows, updates = indices[inside].astype(np.intp), updates[inside]
+    if combine is not None:
+        combine.evaluate.at(scattered, rows, updates)
+    else:
+        # NumPy does not say which of several writes to one row stays.
+        rows, last = np.unique(rows[::-1], return_index=True)
+        scattered[rows] = updates[::-1][last]
+    return scattered
+
+
+# Replaces rows of its first operand, or combines them, in order. An index out of range is skipped.
+scatter = _define("scatter", "compute", _scatter_type, _scatter)
+
+
+# Control flow. A loop or branch has no value of its own: `result` picks each of those that it makes.
+
+
+def _while_type(*inputs: Tensor, condition: Program, body: Program) -> TensorType:
+    carried = [x.type for x in body.params]
+    expect(condition.params == body.params, "a loop's condition and body share their parameters")
+    expect(
+        [x.type for x in inputs[: len(carried)]] == carried, "a loop starts with values of the types that it carries"
+    )
+    expect([x.type for x in body.results] == carried, "a loop's body keeps the types of its values")
+    expect([x.type for x in condition.results] == [(dtypes.bool_, ())], "a loop's condition is one boolean")
+    return TensorType(dtypes.bool_, ())
+
+
+def _if_type(predicate: Tensor, *captures: Tensor, then: Program, otherwise: Program) -> TensorType:
+    expect(predicate.type == (dtypes.bool_, ()), "a branch's predicate is one boolean")
+    expect([x.type for x in then.results] == [x.type for x in otherwise.results], "two branches give the same types")
+    return predicate.type
+
+
+# Operands: the initial values, then the captures.
+while_ = _define("while", "control", _while_type, _never_evaluated)
+# Operands: the predicate, then the captures.
+if_ = _define("if", "control", _if_type, _never_evaluated)
+result = _define("result", "control", lambda x, *, index: x.programs[-1].results[index].type, _never_evaluated)
 
 
 # Effects

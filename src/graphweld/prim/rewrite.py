@@ -1,8 +1,9 @@
 """The driver that rebuilds a program through rewrite rules."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from graphweld.prim import primitives as p
@@ -43,7 +44,7 @@ class Rewriter(Builder):
 
     def emit(self, op: Primitive, *inputs: Tensor, **params: Any) -> Tensor:
         node = super().emit(op, *inputs, **params)
-        if node.op is p.const or node.op is p.check:
+        if node.op is p.const or op.category in ("effect", "control"):
             return node
         if node not in self._rewritten:
             matching = (rule.function(self, node) for rule in self._rules if not rule.ops or op in rule.ops)
@@ -53,21 +54,44 @@ class Rewriter(Builder):
         return self._rewritten[node]
 
     def rebuild(self, program: Program) -> Program:
+        params = []
+        for old in program.params:
+            self.origin = old.origin
+            params.append(self.param(old.dtype, old.shape, weight=old.params["weight"]))
+        return self.program(self._replay(program, params, {}))
+
+    def _replay(self, program: Program, params: Sequence[Tensor], outer: Mapping[Tensor, Tensor]) -> list[Tensor]:
         nodes = program.nodes()
         users = Counter([*program.results, *(x for node in nodes for x in set(node.inputs))])
-        new: dict[Tensor, Tensor] = {}
+        new = {x: outer[x] for x in program.captures} | dict(zip(program.params, params))
+        made: dict[Tensor, list[Tensor]] = {}  # by each loop and branch
         for node in nodes:
             self.origin = node.origin
-            inputs = [new[x] for x in node.inputs]
-            if node.op is p.param:
-                new[node] = self.param(node.dtype, node.shape, weight=node.params["weight"])
+            if node.op is p.while_ or node.op is p.if_:
+                made[node] = self._replay_control(node, new)
+                continue
+            inputs = [] if node.op is p.result else [new[x] for x in node.inputs]
+            if node.op is p.result:
+                new[node] = made[node.inputs[0]][node.params["index"]]
             elif node.value is not None:
                 new[node] = self.const(node.value, node.dtype)
-            else:
+            elif node.op is not p.param:
                 new[node] = self.emit(node.op, *inputs, **node.params)
             # A node that dissolves into its operand hands over its users, and is no longer one itself.
             self._users[new[node]] += users[node] - (new[node] in inputs)
-        return self.program([new[result] for result in program.results])
+        return [new[result] for result in program.results]
+
+    def _replay_control(self, node: Tensor, outer: Mapping[Tensor, Tensor]) -> list[Tensor]:
+        first, second = node.programs
+        if node.op is p.if_:
+            branches = (partial(self._replay, branch, (), outer) for branch in (first, second))
+            return self.if_(outer[node.inputs[0]], *branches)
+        return self.while_(
+            lambda values: self._replay(first, values, outer)[0],
+            lambda values: self._replay(second, values, outer),
+            [outer[x] for x in node.inputs[: len(second.params)]],
+            invariant=[i for i, (param, result) in enumerate(zip(second.params, second.results)) if param is result],
+        )
 
 
 def rewrite(program: Program, rules: Iterable[Rule]) -> Program:
