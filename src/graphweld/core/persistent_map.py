@@ -298,8 +298,6 @@ class _Merge(Generic[V]):
             return ours if self.keeps_shared else None
         below, found, above = _split(theirs, ours.key)
         left = self(ours.left, below)
-        if found is not None:
-            value = self.combine(ours.value, found)
-        else:
-            value = ours.value if self.keeps_ours else None
+        if_alone = ours.value if self.keeps_ours else None
+        value = if_alone if found is None else self.combine(ours.value, found)
         return _rebuilt(ours, left, value, self(ours.right, above))
