@@ -15,7 +15,7 @@ from benchmarks.workloads import WORKLOADS
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(argv)
-    setting = report.Setting(machine.hardware(), machine.versions(), options.threads, options.rounds, options.seconds)
+    setting = report.Setting(machine.hardware(), machine.versions(), options.threads, options.seconds)
     try:
         folders = {name: store.built(WORKLOADS[name]) for name in options.workloads}
     except ChildError as error:
@@ -23,7 +23,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     machine.confine_to(options.threads)
     run = {
-        name: run_workload(folder, options.engines, options.rounds, options.seconds, options.threads)
+        name: run_workload(
+            WORKLOADS[name],
+            folder,
+            options.engines,
+            options.rounds or WORKLOADS[name].rounds,
+            options.seconds,
+            options.threads,
+        )
         for name, folder in folders.items()
     }
     print(report.as_markdown(setting, run))
@@ -41,13 +48,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.add_argument(
             option, type=_names_from(known), default=list(known), metavar="A,B", help=f"default: {','.join(known)}"
         )
-    parser.add_argument("--rounds", type=int, default=3, help="timed processes for each engine (default: 3)")
+    parser.add_argument("--rounds", type=int, help="timed processes for each engine (default: 3; 1 for resnet50_train)")
     parser.add_argument("--seconds", type=float, default=1.0, help="of timed calls in each process (default: 1)")
     parser.add_argument("--threads", type=int, default=machine.usable_cpus(), help="default: the usable CPUs")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's figures here")
     options = parser.parse_args(argv)
     for name in ("rounds", "seconds", "threads"):
-        if not getattr(options, name) > 0:
+        if (value := getattr(options, name)) is not None and not value > 0:
             parser.error(f"--{name} must be positive")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")

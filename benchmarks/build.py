@@ -1,4 +1,4 @@
-"""Builds a workload's SavedModel, feeds and reference answer: `python -m benchmarks.build WORKLOAD FOLDER`."""
+"""Builds a workload's SavedModel, feeds and reference answers: `python -m benchmarks.build WORKLOAD FOLDER`."""
 
 import importlib
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.answers import require_response
+from benchmarks.answers import reference_name, require_response
 from benchmarks.workloads import WORKLOADS, Workload
 
 
@@ -23,20 +23,27 @@ def build(workload: Workload, folder: Path) -> None:
     built = builder(np.random.default_rng(0))
     built.save(folder / "saved_model")
 
-    def reference(feeds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def reference(feeds: dict[str, np.ndarray], steps: int) -> list[dict[str, np.ndarray]]:
         # Loaded anew each time, so that every answer starts from the saved variables, as an engine's does.
         model = tf.saved_model.load(str(folder / "saved_model"))
-        return {name: value.numpy() for name, value in model.signatures["serving_default"](**feeds).items()}
+        signature = model.signatures["serving_default"]
+        return [{name: value.numpy() for name, value in signature(**feeds).items()} for _ in range(steps)]
 
     feeds = built.draw_feeds()
-    answer = reference(feeds)
-    require_response(answer, reference(built.draw_feeds()))
+    answers = reference(feeds, workload.checked_steps)
+    if workload.trains:
+        # A loss is a single mean: another batch moves it little, and by chance sometimes not at all.
+        others = [reference(built.draw_feeds(), 1)[0] for _ in range(3)]
+        require_response(answers[0], max(others, key=lambda other: abs(other["loss"] - answers[0]["loss"])), margin=50)
+    else:
+        require_response(answers[0], reference(built.draw_feeds(), 1)[0])
 
     # One file a feed: reading an .npz would make the worker import zipfile on the clock.
     (folder / "feeds").mkdir()
     for name, value in feeds.items():
         np.save(folder / "feeds" / f"{name}.npy", value)
-    np.savez(folder / "reference.npz", **answer)
+    for step, answer in enumerate(answers):
+        np.savez(folder / reference_name(step), **answer)
 
 
 if __name__ == "__main__":

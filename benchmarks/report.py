@@ -15,7 +15,6 @@ class Setting:
     hardware: str
     versions: dict[str, str]
     threads: int
-    rounds: int
     seconds: float
 
 
@@ -23,13 +22,14 @@ def as_markdown(setting: Setting, run: Mapping[str, Results]) -> str:
     parts = [
         f"- Hardware: {setting.hardware}\n"
         f"- Versions: {', '.join(f'{name} {version}' for name, version in setting.versions.items())}\n"
-        f"- Threads: {setting.threads}; rounds: {setting.rounds} of {setting.seconds:g} s; float32",
+        f"- Threads: {setting.threads}; rounds of {setting.seconds:g} s; float32",
         "Latency is the median over rounds of each round's median call. First result is timed from process start. "
         "Each ratio is to the best peer in its column. Error is a fraction of the reference's largest magnitude.",
     ]
     header = ("Engine", "Latency", "Ratio", "First result", "Ratio", "Peak memory", "Ratio", "Error")
     for workload, results in run.items():
-        parts.append(f"### {WORKLOADS[workload].title}")
+        rounds = max((len(result.rounds) for result in results.values()), default=0)
+        parts += [f"### {WORKLOADS[workload].title}", f"Rounds: {rounds}"]
         parts.append(_table(header, (_row(results, engine) for engine in results)))
     if any(OURS in results for results in run.values()):
         rows = (

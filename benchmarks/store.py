@@ -25,8 +25,8 @@ def built(workload: Workload) -> Path:
         folder.mkdir(parents=True)
         run_module("benchmarks.build", workload.name, folder)
 
-    sources = (HERE / "build.py", HERE / "models/common.py", HERE / f"models/{workload.module}.py")
-    refresh(folder / "build.stamp", fingerprint(*sources), build)
+    sources = (HERE / "build.py", *sorted(HERE.glob("models/*.py")))
+    refresh(folder / "build.stamp", f"{fingerprint(*sources)} {workload.checked_steps}", build)
     return folder
 
 

@@ -42,6 +42,10 @@ TARGETS = {
     "mobilenet_v2": (*_EVERYWHERE, Target("latency", "<=", 1.5, BEST_PEER)),
     "transformer": (*_EVERYWHERE, Target("latency", "<=", 1.5, BEST_PEER)),
     "mlp": (*_EVERYWHERE, Target("latency", "<=", 2, BEST_PEER)),
+    "lstm": _EVERYWHERE,
+    "stencil": _EVERYWHERE,
+    "resnet50_train": (*_EVERYWHERE, Target("peak_memory", "<", 1, "tensorflow")),
+    "mlp_train": _EVERYWHERE,
 }
 
 

@@ -1,4 +1,6 @@
-"""One engine on one workload, in a process of its own: `python -m benchmarks.worker ENGINE FOLDER THREADS SECONDS OUT`.
+"""One engine on one workload, in a process of its own.
+
+    python -m benchmarks.worker ENGINE FOLDER THREADS SECONDS STEPS OUT
 
 Everything up to the first result is on the clock, so other imports wait until after it.
 """
@@ -17,8 +19,8 @@ MIN_CALLS = 5
 WARM_UP_SHARE = 0.25
 
 
-def time_calls(call: Callable[[], Any], seconds: float) -> np.ndarray:
-    """Call for `seconds`, and return each call's duration in seconds."""
+def time_calls(call: Callable[[], Any], seconds: float, fewest: int) -> np.ndarray:
+    """Call for `seconds` and at least `fewest` times, and return each call's duration in seconds."""
     from array import array
 
     durations = array("d")  # a list of floats would show in the peak memory of a fast engine
@@ -29,7 +31,7 @@ def time_calls(call: Callable[[], Any], seconds: float) -> np.ndarray:
         call()
         end = clock()
         durations.append(end - start)
-        if end >= deadline and len(durations) >= MIN_CALLS:
+        if end >= deadline and len(durations) >= fewest:
             return np.frombuffer(durations)
 
 
@@ -43,8 +45,8 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def work(engine: str, folder: str, threads: int, seconds: float, out: str) -> None:
-    """Write the first answer, the last answer and the figures into the folder `out`."""
+def work(engine: str, folder: str, threads: int, seconds: float, steps: int, out: str) -> None:
+    """Write the first `steps` answers, the last answer and the figures into the folder `out`."""
     feeds = {file.name.removesuffix(".npy"): np.load(file.path) for file in os.scandir(f"{folder}/feeds")}
     loaded = ENGINES[engine].load(folder, feeds, threads)
     first = loaded.call()
@@ -52,12 +54,15 @@ def work(engine: str, folder: str, threads: int, seconds: float, out: str) -> No
 
     import json
 
-    time_calls(loaded.call, seconds * WARM_UP_SHARE)
-    durations = time_calls(loaded.call, seconds)
+    early = [first, *(loaded.call() for _ in range(steps - 1))]
+    if seconds:
+        time_calls(loaded.call, seconds * WARM_UP_SHARE, 1)
+    durations = time_calls(loaded.call, seconds, MIN_CALLS if seconds else 1)
     last = loaded.call()
     peak = peak_bytes()
 
-    np.savez(f"{out}/first.npz", **loaded.named(first))
+    for step, answer in enumerate(early):
+        np.savez(f"{out}/{step}.npz", **loaded.named(answer))
     np.savez(f"{out}/last.npz", **loaded.named(last))
     figures = {
         "first_result_at": first_result_at,
@@ -71,4 +76,4 @@ def work(engine: str, folder: str, threads: int, seconds: float, out: str) -> No
 
 
 if __name__ == "__main__":
-    work(sys.argv[1], sys.argv[2], int(sys.argv[3]), float(sys.argv[4]), sys.argv[5])
+    work(sys.argv[1], sys.argv[2], int(sys.argv[3]), float(sys.argv[4]), int(sys.argv[5]), sys.argv[6])

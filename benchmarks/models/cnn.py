@@ -20,6 +20,16 @@ def mobilenet_v2(rng: np.random.Generator) -> Built:
 
 
 def _classifier(architecture: Callable[..., keras.Model], rng: np.random.Generator) -> Built:
+    model = random_classifier(architecture, rng)
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0
+    # Without momentum, one pass sets the moving statistics to those of real activations, so none vanish or explode.
+    model(draw_images(rng, 8), training=True)
+    return from_keras(model, "image", partial(draw_images, rng))
+
+
+def random_classifier(architecture: Callable[..., keras.Model], rng: np.random.Generator) -> keras.Model:
     model = architecture(weights=None, input_shape=(SIDE, SIDE, 3), classifier_activation=None)
     randomise(model, rng)
     for layer in model.layers:
@@ -27,13 +37,10 @@ def _classifier(architecture: Callable[..., keras.Model], rng: np.random.Generat
             # With half of all units cut off, a deep random network magnifies rounding errors far more than a
             # trained one does, and correct engines would disagree.
             layer.beta.assign_add(0.5 * layer.gamma)
-            layer.momentum = 0.0
-    # Without momentum, one pass sets the moving statistics to those of real activations, so none vanish or explode.
-    model(_images(rng, 8), training=True)
-    return from_keras(model, "image", partial(_images, rng))
+    return model
 
 
-def _images(rng: np.random.Generator, count: int) -> np.ndarray:
+def draw_images(rng: np.random.Generator, count: int) -> np.ndarray:
     """Patches at several scales: images of white noise all look alike after global pooling."""
     images = np.zeros((count, SIDE, SIDE, 3), np.float32)
     for patch in (1, 4, 16, 56):

@@ -1,6 +1,6 @@
 """What the builders share: their result, and random weights under which every weight matters to the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,13 +27,28 @@ def from_keras(model: keras.Model, name: str, draw: Callable[[int], np.ndarray])
     )
 
 
+def from_function(
+    function: Callable[..., dict[str, tf.Tensor]],
+    specs: Sequence[tf.TensorSpec],
+    variables: Sequence[keras.Variable],
+    draw_feeds: Callable[[], dict[str, np.ndarray]],
+) -> Built:
+    """Export `function`, which uses `variables`, as the signature."""
+    module = tf.Module()
+    module.state = [variable.value for variable in variables]
+    signature = tf.function(function, input_signature=specs, autograph=False)
+    # Without the option, TensorFlow traces and stores a gradient for every op that Keras wraps.
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    return Built(lambda path: tf.saved_model.save(module, str(path), signature, options), draw_feeds)
+
+
 def randomise(model: keras.Model, rng: np.random.Generator) -> None:
     """Replace the default ones and zeros, which would hide a dropped scale or bias, and keep activations near 1."""
     for layer in model.layers:
         for weight in layer.trainable_weights:
             shape = tuple(weight.shape)
             match weight.name:
-                case "kernel":
+                case "kernel" | "recurrent_kernel":
                     value = rng.normal(0, _fan_in(layer, weight) ** -0.5, shape)
                 case "gamma":
                     value = rng.uniform(0.5, 1.5, shape)

@@ -66,7 +66,7 @@ def test_times_have_three_digits(seconds: float, text: str) -> None:
 
 
 def test_both_reports_give_ratios_problems_and_verdicts() -> None:
-    setting = report.Setting("a CPU", {"numpy": "2.0"}, threads=2, rounds=1, seconds=1)
+    setting = report.Setting("a CPU", {"numpy": "2.0"}, threads=2, seconds=1)
     run = {"mlp": {"graphweld": result(0.003), "xla": result(0.001), "openvino": result(problem="failed: no module")}}
 
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.as_markdown(setting, run).splitlines()]
