@@ -174,3 +174,20 @@ def test_a_constant_is_a_frozen_aligned_snapshot():
 def test_an_absurd_constant_is_refused_before_it_is_decoded():
     with pytest.raises(ResourceExhaustedError):
         TensorAttr(dtypes.float32, (1 << 60,), pytest.fail).array()
+
+
+def test_the_type_of_one_output_is_found_without_going_through_all():
+    class CountingTuple(tuple):
+        passes = 0
+
+        def __iter__(self):
+            self.passes += 1
+            return super().__iter__()
+
+    graph, types = Graph(), CountingTuple([dtypes.float32, dtypes.int64] * 500)
+    restore = graph.add("RestoreV2", "restore", attrs={"dtypes": types})
+    for index in range(len(types)):
+        assert (restore.output(index).dtype, restore.output(index).is_ref) == (types[index], False)
+    assert types.passes == 0
+    with pytest.raises(ModelFormatError, match="has 1000 outputs, but output 1000 is used"):
+        _ = restore.output(1000).dtype

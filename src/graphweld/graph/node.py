@@ -35,10 +35,7 @@ class Output(NamedTuple):
 
     @property
     def dtype(self) -> DType:
-        found = self.node.output_dtypes()
-        if self.index >= len(found):
-            raise self.node.error(f"has {len(found)} outputs, but output {self.index} is used")
-        return found[self.index]
+        return self.node.output_dtype(self.index)
 
     @property
     def shape(self) -> PartialShape:
@@ -47,7 +44,8 @@ class Output(NamedTuple):
 
     @property
     def is_ref(self) -> bool:
-        return any(self.node.output_refs()[self.index : self.index + 1])
+        found = self.node.output_argument(self.index)
+        return found is not None and found[0].is_ref
 
     def uses(self) -> list[tuple[Node, int]]:
         """The consumers of this tensor, each with the position of the input."""
@@ -172,6 +170,28 @@ class Node:
         if self.is_call:
             return self.callee().result_dtypes
         return self._dtypes(self._known_schema().outputs)
+
+    def output_dtype(self, index: int) -> DType:
+        """An item of `output_dtypes()`, in a time that does not grow with the number of outputs."""
+        if found := self.output_argument(index):
+            argument, offset = found
+            if not argument.type_list_attr:
+                return argument.dtype or self.typed_attr(argument.type_attr, "type")
+            if isinstance(listed := self.attr(argument.type_list_attr)[offset], DType):
+                return listed
+        elif self.is_call and index < len(results := self.callee().results):
+            return results[index].attr("T")  # type: ignore[no-any-return]
+        raise self.error(f"has {len(self.output_dtypes())} outputs, but output {index} is used")
+
+    def output_argument(self, index: int) -> tuple[Argument, int] | None:
+        """The argument of the schema that an output belongs to, with its position in that argument."""
+        for argument in schema.outputs if (schema := self.schema) else ():
+            listed = self.attrs.get(argument.type_list_attr) if argument.type_list_attr else None
+            length = len(listed) if isinstance(listed, tuple) else self.argument_length(argument)  # which checks all
+            if index < length:
+                return argument, index
+            index -= length
+        return None
 
     def input_refs(self) -> tuple[bool, ...]:
         """For each input, whether it must be a reference. Empty for an op without a schema."""
