@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from graphweld.core.dim import (
@@ -31,6 +33,19 @@ def test_a_size_evaluates_as_integer_arithmetic_does(rng):
     for tree, dim, cases in samples(rng):
         for values, expected in cases:
             assert evaluate(dim, values) == expected, (tree, dim, values)
+
+
+@seeded(300)
+def test_a_linear_offset_divides_by_a_constant_exactly_in_every_iteration(rng):
+    counters = [Symbol(name, 0, rng.randint(1, 5)) for name in "ijl"]
+    tree = rng.choice([0, 0, rng.randint(-9, 9)])
+    for counter in counters:
+        tree = ("+", tree, ("*", counter, rng.choice([0, 1, 1, -1, 2, 3, 4, -4, 6, 8, 12])))
+    tree = ("//", tree, rng.choice([2, 4, 6, 8, 12, 16, 24]))
+    dim = symbolic(tree)
+    for place in itertools.product(*(range(counter.extent) for counter in counters)):
+        values = dict(zip(counters, place))
+        assert evaluate(dim, values) == plain(tree, values), (tree, dim, values)
 
 
 @seeded(150)
