@@ -11,8 +11,8 @@ from graphweld.ops.registry import op
 from graphweld.prim import Builder, Tensor
 from graphweld.prim import primitives as p
 
-_SELU_SCALE = 1.0507009873554804934193349852946
-_SELU_SCALE_TIMES_ALPHA = 1.7580993408473768599402175208123
+SELU_SCALE = 1.0507009873554804934193349852946
+SELU_SCALE_TIMES_ALPHA = 1.7580993408473768599402175208123
 _MANTISSA_BITS = {dtypes.bfloat16: 7, dtypes.float16: 10, dtypes.float32: 23, dtypes.float64: 52}
 
 
@@ -39,7 +39,7 @@ def elu(b: Builder, x: Tensor) -> Tensor:
 
 @op("Selu", dtypes=FLOATS)
 def selu(b: Builder, x: Tensor) -> Tensor:
-    return b.select(x < 0, (b.exp(x) - 1) * _SELU_SCALE_TIMES_ALPHA, x * _SELU_SCALE)
+    return b.select(x < 0, (b.exp(x) - 1) * SELU_SCALE_TIMES_ALPHA, x * SELU_SCALE)
 
 
 @op("Softplus", dtypes=FLOATS)
@@ -57,30 +57,34 @@ def softsign(b: Builder, x: Tensor) -> Tensor:
 
 @op("Softmax", dtypes=FLOATS)
 def softmax(b: Builder, logits: Tensor) -> Tensor:
-    weights = b.exp(_below_maximum(b, logits))
-    return b.convert(weights * (1 / _row_sums(b, weights)), logits.dtype)
+    weights = b.exp(below_maximum(b, logits))
+    return b.convert(weights * (1 / row_sums(b, weights)), logits.dtype)
 
 
 @op("LogSoftmax", dtypes=FLOATS)
 def log_softmax(b: Builder, logits: Tensor) -> Tensor:
-    shifted = _below_maximum(b, logits)
-    return b.convert(shifted - b.log(_row_sums(b, b.exp(shifted))), logits.dtype)
+    shifted = below_maximum(b, logits)
+    return b.convert(shifted - b.log(row_sums(b, b.exp(shifted))), logits.dtype)
 
 
-def _below_maximum(b: Builder, logits: Tensor) -> Tensor:
+def below_maximum(b: Builder, logits: Tensor) -> Tensor:
     require(logits.rank >= 1, "the logits must have at least one axis")
     x = widen(b, logits)
     return x - b.reduce(p.max_, x, [x.rank - 1], keep_dims=True)
 
 
-def _row_sums(b: Builder, x: Tensor) -> Tensor:
+def row_sums(b: Builder, x: Tensor) -> Tensor:
     return b.reduce(p.add, x, [x.rank - 1], keep_dims=True)
 
 
 @op("BiasAdd", "BiasAddV1", dtypes=REALS | {dtypes.complex64, dtypes.complex128})
 def bias_add(b: Builder, x: Tensor, bias: Tensor, *, data_format: str = "NHWC") -> Tensor:
-    require(data_format in ("NHWC", "NCHW"), f"the data format must be NHWC or NCHW, not {quoted(data_format)}")
-    require(x.rank >= 2, f"the input must have at least two axes, and has the shape {format_shape(x.shape)}")
-    axis = 1 if data_format == "NCHW" else x.rank - 1
+    axis = bias_axis(x, data_format)
     complaint = f"the bias {format_shape(bias.shape)} does not match axis {axis} of the input {format_shape(x.shape)}"
     return x + along_axis(b, b.conform(bias, [x.shape[axis]], complaint), axis, x.rank)
+
+
+def bias_axis(x: Tensor, data_format: str) -> int:
+    require(data_format in ("NHWC", "NCHW"), f"the data format must be NHWC or NCHW, not {quoted(data_format)}")
+    require(x.rank >= 2, f"the input must have at least two axes, and has the shape {format_shape(x.shape)}")
+    return 1 if data_format == "NCHW" else x.rank - 1

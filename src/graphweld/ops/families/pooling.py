@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 
 from graphweld.core import dtypes
+from graphweld.core.dim import Dim
 from graphweld.core.dtypes import FLOATS, REALS
 from graphweld.ops.operands import require, static_ints, widen
 from graphweld.ops.registry import op
-from graphweld.ops.spatial import Layout
+from graphweld.ops.spatial import Layout, Padding
 from graphweld.prim import Builder, Tensor
 from graphweld.prim import primitives as p
 
@@ -58,6 +59,26 @@ def avg_pool3d(b: Builder, x: Tensor, *, ksize: Ints, strides: Ints, padding: st
     return _mean_over_space(b, Layout.of(data_format, 5), x, ksize, strides, padding)
 
 
+def pool_padding(
+    b: Builder, layout: Layout, kind: str, sizes: Sequence[Dim], window: Ints, strides: Ints, explicit: Ints
+) -> Padding:
+    amounts = layout.padding(b, kind, sizes, window, strides, explicit)
+    if kind == "EXPLICIT":
+        for pair, size in zip(layout.explicit_padding(explicit), window):
+            for amount in pair:
+                b.require_at_most(amount, size - 1, f"the padding {amount} must be smaller than the window {size}")
+    return amounts
+
+
+def window_population(
+    b: Builder, sizes: Sequence[Dim], window: Ints, strides: Ints, padding: Padding, dtype: dtypes.DType
+) -> Tensor:
+    """How many elements of each window are not padding."""
+    if all(pair == (0, 0) for pair in padding):
+        return b.const(math.prod(window), dtype)
+    return b.pool(p.add, b.full((1, *sizes, 1), 1, dtype), window, strides, padding)
+
+
 def _max_over_space(
     b: Builder,
     layout: Layout,
@@ -69,11 +90,7 @@ def _max_over_space(
     explicit_paddings: Ints = (),
 ) -> Tensor:
     window, strides = layout.spatial(ksize, "ksize"), layout.spatial(strides, "strides")
-    amounts = layout.padding(b, padding, x.shape[1:-1], window, strides, explicit_paddings)
-    if padding == "EXPLICIT":
-        for pair, size in zip(layout.explicit_padding(explicit_paddings), window):
-            for amount in pair:
-                b.require_at_most(amount, size - 1, f"the padding {amount} must be smaller than the window {size}")
+    amounts = pool_padding(b, layout, padding, x.shape[1:-1], window, strides, explicit_paddings)
     if start is not None:
         x = b.select(x > start, x, start)
     return b.pool(p.max_, x, window, strides, amounts)
@@ -93,8 +110,5 @@ def _mean_over_space(b: Builder, layout: Layout, x: Tensor, ksize: Ints, strides
     window, strides = layout.spatial(ksize, "ksize"), layout.spatial(strides, "strides")
     amounts = layout.padding(b, padding, wide.shape[1:-1], window, strides)
     sums = b.pool(p.add, wide, window, strides, amounts)
-    if all(pair == (0, 0) for pair in amounts):
-        means = sums / float(math.prod(window))
-    else:  # the padding does not count
-        means = sums / b.pool(p.add, b.full((1, *wide.shape[1:-1], 1), 1, wide.dtype), window, strides, amounts)
+    means = sums / window_population(b, wide.shape[1:-1], window, strides, amounts, wide.dtype)
     return layout.leave(b, b.convert(means, x.dtype))
