@@ -111,6 +111,8 @@ CASES = [
     conv(row([1, 2, 3, 4]), i32([[[10]], [[1]]]), row([13, 24]), dilations=(2,)),
     conv(f32([[[1, 2]]]), f32([[[1, 10, 100, 1000]]]), f32([[[1, 10, 200, 2000]]]), groups=2),
     conv(f32([[[1, 2, 3, 4]]]), f32([[[1, 100], [10, 1000]]]), f32([[[21, 4300]]]), groups=2),
+    case(p.scatter, i32([1, 2, 3]), i32([2, -1, 2, 3]), i32([10, 20, 30, 40]), i32([1, 2, 30])),
+    case(p.scatter, GRID, i32([1, 1]), GRID, i32([[1, 2, 3], [9, 12, 15]]), combine=p.add),
     case(p.pool, row([-1, -2, -3]), row([-1, -2]), combine=p.max_, sizes=(2,), strides=(2,), padding=((1, 0),)),
     case(p.pool, row([1, 2, 3]), row([3, 5, 3]), combine=p.add, sizes=(2,), strides=(1,), padding=((0, 1),)),
 ]
@@ -137,4 +139,5 @@ def test_a_check_reports_the_first_false_element():
 
 
 def test_every_primitive_has_an_example():
-    assert {example.values[0] for example in CASES} == set(p.BY_NAME.values()) - {p.param, p.const, p.check}
+    computing = {op for op in p.BY_NAME.values() if op.category not in ("effect", "control")} - {p.param, p.const}
+    assert {example.values[0] for example in CASES} == computing

@@ -136,7 +136,8 @@ def test_a_mistake_is_reported_with_its_line(line, complaint):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "no 'return'"),
+        ("", "expected 'func'"),
+        ("func():", "no 'return'"),
         ("func():\nreturn\nreturn", "nothing may follow"),
         ("func(%x: f32[-1]):\nreturn", "negative"),
     ],

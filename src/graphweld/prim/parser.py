@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from graphweld.core.text import printable, quoted
 from graphweld.prim import primitives as p
 from graphweld.prim.builder import Builder
 from graphweld.prim.ir import Primitive, Program, Tensor
-from graphweld.prim.printer import short_name
+from graphweld.prim.printer import BLOCKS, short_name
 from graphweld.prim.verifier import TYPE_RULE_FAILURES, MalformedProgramError, verify
 
 T = TypeVar("T")
@@ -26,21 +27,15 @@ _DTYPES = {short_name(dtype): dtype for dtype in dtypes.ALL}
 
 def parse_program(text: str) -> Program:
     """Raises `ModelFormatError`, naming the line, unless the text is a valid program."""
-    parser = _Parser()
-    for number, line in enumerate(text.split("\n"), 1):
-        tokens = [token for token in _TOKEN.findall(line) if not token.startswith("#")]
-        try:
-            if tokens:
-                parser.read_line(tokens)
-        except (*TYPE_RULE_FAILURES, OverflowError, RecursionError) as error:
-            raise ModelFormatError(f"line {number}: {printable(str(error))}") from None
-    if parser.program is None:
-        raise ModelFormatError("the program has no 'return'")
+    parser = _Parser(text)
     try:
-        verify(parser.program)
+        program = parser.program()
+        verify(program)
+    except (*TYPE_RULE_FAILURES, OverflowError, RecursionError) as error:
+        raise ModelFormatError(f"line {parser.line}: {printable(str(error))}") from None
     except MalformedProgramError as error:
         raise ModelFormatError(str(error)) from None
-    return parser.program
+    return program
 
 
 class _Verbatim(Builder):
@@ -53,36 +48,45 @@ class _Verbatim(Builder):
 class _Parser:
     """Its methods take tokens from the current line, and raise ValueError at one that does not fit."""
 
-    def __init__(self) -> None:
-        self.program: Program | None = None
-        self._builder = _Verbatim()
-        self._values: dict[str, Tensor] = {}
-        self._symbols: dict[str, Symbol] = {}
-        self._started = False
+    def __init__(self, text: str) -> None:
+        self.line = 0
+        self._lines = enumerate(text.split("\n"), 1)
         self._unread: list[str] = []  # reversed
+        self._builder = _Verbatim()
+        self._values: ChainMap[str, Tensor] = ChainMap()
+        self._symbols: dict[str, Symbol] = {}
 
-    def read_line(self, tokens: list[str]) -> None:
-        self._unread = tokens[::-1]
-        if self.program is not None:
-            raise ValueError("nothing may follow 'return'")
-        if not self._started:
-            self._header()
-        elif self._accept("return"):
-            self.program = self._builder.program(self._operands())
-        else:
-            self._statement()
-        if self._unread:
-            raise self._expected("the end of the line")
-
-    # Lines
-
-    def _header(self) -> None:
-        self._started = True
+    def program(self) -> Program:
+        self._next_line()
         self._expect("func")
         if self._peek() == "[":
             self._list(self._symbol)
         self._list(self._param, "(", ")")
+        results = self._block()
+        if self._next_line():
+            raise ValueError("nothing may follow the last 'return'")
+        return self._builder.program(results)
+
+    # Lines
+
+    def _next_line(self) -> bool:
+        """Move to the next line that is not blank, if there is one."""
+        if self._unread:
+            raise self._expected("the end of the line")
+        for number, line in self._lines:
+            self.line = number
+            self._unread = [token for token in _TOKEN.findall(line)[::-1] if not token.startswith("#")]
+            if self._unread:
+                return True
+        return False
+
+    def _block(self) -> list[Tensor]:
         self._expect(":")
+        while self._next_line():
+            if self._accept("return"):
+                return self._operands()
+            self._statement()
+        raise ValueError("the text ends with no 'return'")
 
     def _symbol(self) -> None:
         name = self._take("a new symbol", lambda token: token.isidentifier() and token not in self._symbols)
@@ -109,6 +113,8 @@ class _Parser:
     def _operation(self) -> Tensor:
         op = self._primitive()
         operands = self._operands()
+        if op in BLOCKS:
+            return self._control(op, operands)
         params: dict[str, Any] = {}
         readers = {"dtype": self._dtype, "combine": self._primitive, "message": self._string}
         while self._unread:
@@ -116,6 +122,26 @@ class _Parser:
             self._expect("=")
             params[key] = readers.get(key, self._sizes)()
         return self._builder.emit(op, *operands, **params)
+
+    def _control(self, op: Primitive, operands: Sequence[Tensor]) -> Tensor:
+        outer, carried = self._values, None
+        names: dict[str, Tensor] = {}
+        if op is p.while_:
+            self._expect("as")
+            carried = self._builder.loop_params([x.type for x in operands])
+            for param in carried:
+                if names:
+                    self._expect(",")
+                names[self._new_name()] = param
+        programs = {}
+        for label in BLOCKS[op]:
+            self._next_line()
+            self._expect(label)
+            self._values = outer.new_child(dict(names))
+            programs[label] = self._builder.nested(self._block, carried)
+        self._values = outer
+        captures = dict.fromkeys(x for program in programs.values() for x in program.captures)
+        return self._builder.emit(op, *operands, *captures, **programs)
 
     def _constant(self) -> Tensor:
         dtype, shape = self._dtype(), self._list(self._integer)

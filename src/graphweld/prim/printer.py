@@ -8,10 +8,24 @@
 
 The brackets after `func` declare the symbols; each is at least one unless it says otherwise. A constant lists its
 elements in row-major order, a complex one as two floats. `from` names the graph node that a value was built for.
+
+A loop names the values that it carries after `as`. Two blocks follow it, and `then` and `otherwise` follow an `if`.
+A block reads outer values by their names.
+
+      %3 = while %x as %4
+        condition:
+          %5 = lt %4, %limit
+          return %5
+        body:
+          %6 = add %4, %4
+          return %6
+      %7 = result %3 index=0
 """
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -22,6 +36,7 @@ from graphweld.prim import primitives as p
 from graphweld.prim.ir import Program, Tensor
 from graphweld.prim.verifier import symbols_of
 
+BLOCKS = {p.while_: ("condition", "body"), p.if_: ("then", "otherwise")}
 _PREFIXES = {"float": "f", "int": "i", "uint": "u", "complex": "c"}
 
 
@@ -31,26 +46,44 @@ def format_program(program: Program, param_names: Sequence[str] | None = None) -
     names = {param: f"%{name}" for param, name in zip(program.params, given, strict=True)}
     declared = ", ".join(map(_declaration, symbols_of(program)))
     params = ", ".join(f"{names[x]}: {'weight ' if x.params['weight'] else ''}{_type(x)}" for x in program.params)
-    lines = [f"func{f'[{declared}]' if declared else ''}({params}):"]
-    for node in program.nodes()[len(program.params) :]:
-        words = [node.op.name, ", ".join(names[x] for x in node.inputs)]
-        if node.value is not None:
-            words += [_type(node), f"[{','.join(_elements(node.value, node.dtype))}]"]
-        words += [f"{key}={_param(value)}" for key, value in sorted(node.params.items())]
-        if node.origin:
-            words += ["from", json.dumps(node.origin)]
-        if node.op is not p.check:
-            names[node] = f"%{len(names) - len(program.params)}"
-            words = [names[node], "=", *words]
-        lines.append("  " + " ".join(filter(None, words)))
-    lines.append(f"  return {', '.join(names[x] for x in program.results)}".rstrip())
-    return "\n".join(lines) + "\n"
+    header = f"func{f'[{declared}]' if declared else ''}({params}):"
+    fresh = (f"%{number}" for number in itertools.count())
+    return "\n".join([header, *_block(program, ChainMap(names), fresh, "  ")]) + "\n"
 
 
 def short_name(dtype: DType) -> str:
     if dtype.name == "bfloat16":
         return "bf16"
     return f"{_PREFIXES[dtype.kind]}{8 * dtype.itemsize}" if dtype.kind in _PREFIXES else dtype.name
+
+
+def _block(program: Program, names: ChainMap[Tensor, str], fresh: Iterator[str], indent: str) -> Iterator[str]:
+    def listed(values: Sequence[Tensor]) -> str:
+        return ", ".join(names[x] for x in values)
+
+    for node in program.nodes():
+        if node in names:
+            continue
+        if node.op is not p.check:
+            names[node] = next(fresh)
+        words = [f"{names[node]} =" if node in names else "", node.op.name]
+        if node.op is p.while_:
+            carried = node.params["body"].params
+            names.update(zip(carried, fresh))
+            words += [listed(node.inputs[: len(carried)]), "as", listed(carried)]
+        elif node.op is p.if_:
+            words.append(names[node.inputs[0]])
+        elif node.value is not None:
+            words += [_type(node), f"[{','.join(_elements(node.value, node.dtype))}]"]
+        else:
+            words += [listed(node.inputs), *(f"{key}={_param(value)}" for key, value in sorted(node.params.items()))]
+        if node.origin:
+            words += ["from", json.dumps(node.origin)]
+        yield indent + " ".join(filter(None, words))
+        for label in BLOCKS.get(node.op, ()):
+            yield f"{indent}  {label}:"
+            yield from _block(node.params[label], names.new_child(), fresh, indent + "    ")
+    yield f"{indent}return {listed(program.results)}".rstrip()
 
 
 def _declaration(symbol: Symbol) -> str:
