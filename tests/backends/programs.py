@@ -22,7 +22,7 @@ def normal(*shape, seed=0, dtype=np.float32):
 class Compiled:
     """`symbolic` lists the sizes that become symbols, wherever they occur in an input that is not a Weight."""
 
-    def __init__(self, function, *inputs, symbolic=(), threads=2):
+    def __init__(self, function, *inputs, symbolic=(), threads=2, updates=None):
         self.symbols = {size: Symbol(f"s{number}") for number, size in enumerate(symbolic)}
         self.hints = {symbol: size for size, symbol in self.symbols.items()}
         self.inputs = inputs
@@ -30,7 +30,7 @@ class Compiled:
         results = function(b, *(self._param(b, x) for x in inputs))
         self.guards = b.assumptions.guards
         self.program = b.program(results if isinstance(results, list | tuple) else [results])
-        self.executable = compile_program(self.program, threads=threads, sizes=self.hints)
+        self.executable = compile_program(self.program, threads=threads, sizes=self.hints, updates=updates)
         self.prepared = self.executable.prepare([x.array for x in inputs if isinstance(x, Weight)])
 
     def _param(self, b, x):

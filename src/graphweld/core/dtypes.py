@@ -77,9 +77,10 @@ uint64 = DType("uint64", 23, "uint", 8)
 ALL = tuple(value for value in list(globals().values()) if isinstance(value, DType))
 FLOATS = frozenset(dtype for dtype in ALL if dtype.is_float)
 INTEGERS = frozenset(dtype for dtype in ALL if dtype.is_integer)
+HALVES = frozenset({float16, bfloat16})
 REALS = FLOATS | INTEGERS
 # What compiled code can hold. A node that touches any other type runs on the host.
-COMPILABLE = INTEGERS | {float32, float64, bool_}
+COMPILABLE = REALS | {bool_}
 
 _BY_NUMBER = {dtype.number: dtype for dtype in ALL}
 _BY_NAME = {dtype.name: dtype for dtype in ALL}

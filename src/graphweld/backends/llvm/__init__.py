@@ -25,15 +25,21 @@ def compile_program(
     threads: int,
     sizes: Mapping[Symbol, int],
     progress: Callable[[int, int], None] | None = None,
+    updates: Mapping[int, int] | None = None,
     target: Target | None = None,
 ) -> Executable:
-    """`sizes` lists the program's symbols, in the order in which `bind` takes them, with values to tune for."""
+    """`sizes` lists the program's symbols, in the order in which `bind` takes them, with values to tune for.
+
+    `updates` maps the position of a result to that of a parameter, whose array the result is written into. Nothing is
+    written there until every check has passed and every loop has ended.
+    """
     planner = Planner(target or host_target(), threads, dict(sizes))
     program = lay_out(program, planner)
     prepared = prepared_values(program)
+    replaced = {result: program.params[param] for result, param in (updates or {}).items()}
     schedules = {
-        "graphweld_prepare": schedule(planner, prepared),
-        "graphweld_run": schedule(planner, program.results, program.checks, set(prepared)),
+        "graphweld_prepare": schedule(planner, Program((), tuple(prepared))),
+        "graphweld_run": schedule(planner, program, set(prepared), replaced),
     }
     kernels = codegen.kernel_names(list(schedules.values()))
     pending = list(kernels.items())
@@ -41,11 +47,11 @@ def compile_program(
     for first in range(0, len(pending), _KERNELS_A_MODULE):
         if progress is not None:
             progress(first, len(pending))
-        module = Module()
+        module = Module(planner.target)
         for kernel, (name, buffer_count) in pending[first : first + _KERNELS_A_MODULE]:
             codegen.write_kernel(module, planner, kernel, name, buffer_count)
         objects.append(jit.compile_object(module.text(), planner.target))
-    module = Module()
+    module = Module(planner.target)
     for name, entry in schedules.items():
         codegen.write_entry(module, planner, entry, name, kernels)
     objects.append(jit.compile_object(module.text(), planner.target))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from graphweld.backends.llvm import vector_math
+from graphweld.backends.llvm import half, vector_math
 from graphweld.backends.llvm.values import I32, I64, Value, register_type
 from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
@@ -44,6 +44,9 @@ def cost(op: Primitive) -> int:
 
 def apply(op: Primitive, operands: Sequence[Value], source: DType, result: DType) -> Value:
     """`source` is the dtype of the last operand."""
+    if source in dtypes.HALVES and op not in (p.select, p.convert, p.bitcast):
+        wide = apply(op, [half.widen(x, source) for x in operands], dtypes.float32, result)
+        return half.narrow(wide, result) if result is source else wide
     if op in _OPERATORS:
         return _OPERATORS[op](*operands)
     if op is p.convert:
@@ -56,6 +59,10 @@ def apply(op: Primitive, operands: Sequence[Value], source: DType, result: DType
 
 
 def convert(x: Value, source: DType, result: DType) -> Value:
+    if source in dtypes.HALVES:
+        return convert(half.widen(x, source), dtypes.float32, result)
+    if result in dtypes.HALVES:
+        return half.narrow(convert(x, source, dtypes.float32), result)
     to = register_type(result)
     if result is dtypes.bool_:
         return ~x.equals(0)

@@ -1,7 +1,8 @@
 """Loaded code, and the calls into it."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -10,7 +11,8 @@ from graphweld.backends.llvm import abi
 from graphweld.backends.llvm.kernels.base import Planner
 from graphweld.backends.llvm.kernels.loops import reported_values
 from graphweld.backends.llvm.pool import thread_pool
-from graphweld.backends.llvm.schedule import Launch, Schedule
+from graphweld.backends.llvm.schedule import Control, Launch, Schedule
+from graphweld.backends.llvm.target import Target
 from graphweld.core import dtypes
 from graphweld.core.dim import Symbol, evaluate
 from graphweld.core.dtypes import DType
@@ -45,6 +47,7 @@ class _Frame:
         # For each argument and result, its entry in `buffers` and the small array that it is copied through, if any.
         self.arguments: list[tuple[int, int, np.ndarray | None]] = []
         self.results: list[tuple[int, np.ndarray | None, tuple[int, ...], np.dtype]] = []
+        self.updates: list[tuple[int, int]] = []  # the positions of a result and of the argument that it overwrites
 
 
 class _Entry:
@@ -52,12 +55,21 @@ class _Entry:
 
     def __init__(self, planner: Planner, library: Any, name: str, schedule: Schedule) -> None:
         self.library = library  # unloads the code when dropped
-        self.function = _ENTRY(library[name])
+        self.function: Callable[..., int] = _ENTRY(library[name])
         self.schedule = schedule
         self.symbols = list(planner.sizes)
         parallel = any(launch.kernel.partition.tasks != 1 for launch in schedule.launches)
         self.pool = thread_pool(planner.target, planner.threads) if parallel and planner.threads > 1 else (0, 0)
+        if any(isinstance(step, Control) and step.is_loop for step in schedule.all_steps()):
+            self.function = partial(_call_with_loops, self.function, planner.target)
         self.idle_frames: list[_Frame] = []
+
+
+def _call_with_loops(function: Callable[..., int], target: Target, *addresses: ctypes.c_void_p) -> int:
+    from graphweld.backends.llvm.interrupts import call_interruptibly
+
+    context = (ctypes.c_uint64 * abi.CONTEXT_WORDS).from_address(cast(int, addresses[0].value))
+    return call_interruptibly(target, context, partial(function, *addresses))
 
 
 class Runner:
@@ -87,17 +99,18 @@ class Runner:
                 frame.buffers[number] = held[-1].ctypes.data
             else:
                 stage[...] = arrays[position]
-        results = []
-        for number, result, shape, dtype in frame.results:
-            if result is None:
-                result = np.empty(shape, dtype)
+        results: list[Any] = [None] * len(entry.schedule.results)
+        for number, stage, shape, dtype in frame.results:
+            if stage is None:
+                results[number - 1] = result = np.empty(shape, dtype)
                 frame.buffers[number] = result.ctypes.data
-            results.append(result)
         if status := entry.function(*frame.addresses):
             self._fail(frame, status)
         for number, stage, _, _ in frame.results:
             if stage is not None:
                 results[number - 1] = stage.copy()
+        for result_position, position in frame.updates:
+            results[result_position] = arrays[position]
         entry.idle_frames.append(frame)
         return results
 
@@ -126,14 +139,15 @@ class Runner:
             frame.arena = _allocate(dtypes.uint8, [arena_bytes])
         frame.buffers[0] = frame.arena.ctypes.data
         frame.sizes[: len(self._sizes)] = list(self._sizes.values())
-        frame.results = [
-            (number, stage(number, x), self._shape(x), x.dtype.numpy) for number, x in enumerate(schedule.results, 1)
-        ]
+        fresh = [(position + 1, x) for position, x in enumerate(schedule.results) if position not in schedule.updates]
+        frame.results = [(number, stage(number, x), self._shape(x), x.dtype.numpy) for number, x in fresh]
         positions = {tensor: position for position, tensor in enumerate(self._arguments)}
+        frame.updates = [(result, positions[x]) for result, x in schedule.updates.items()]
+        overwritten = set(schedule.updates.values())
         frame.arguments = []
         for number, x in enumerate(schedule.inputs, 1 + len(schedule.results)):
             if x in positions:
-                frame.arguments.append((positions[x], number, stage(number, x)))
+                frame.arguments.append((positions[x], number, None if x in overwritten else stage(number, x)))
             else:
                 frame.buffers[number] = self._fixed[x].ctypes.data
         frame.set_up_for = self._identity
@@ -141,7 +155,7 @@ class Runner:
     def _fail(self, frame: _Frame, status: int) -> NoReturn:
         check = self._entry.schedule.checks[status - 1]
         values = [
-            np.frombuffer(frame.context, value.dtype.numpy, 1, 8 * word)[0]
+            np.frombuffer(bytes(frame.context), value.dtype.numpy, 1, 8 * word)[0]
             for word, value in enumerate(reported_values(check), abi.FAILED_VALUES)
         ]
         message = failure_message(check.params["message"], values)

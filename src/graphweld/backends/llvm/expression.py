@@ -46,6 +46,10 @@ class Expression:
         return [step.dim for step in self.steps]
 
     @property
+    def slots(self) -> frozenset[int]:
+        return frozenset(cast(int, step.detail) for step in self.steps if step.op == "load")
+
+    @property
     def cost(self) -> int:
         return sum(
             elementwise.cost(step.op) if isinstance(step.op, Primitive) else step.op == "load" for step in self.steps
@@ -125,7 +129,7 @@ class Tracer:
     def trace(
         self, nodes: Sequence[Tensor], index: Index, *, root: Tensor | None = None, incoming: Tensor | None = None
     ) -> Expression:
-        """The elements of `nodes` at `index`. `root` is computed although it is in memory: this kernel puts it there."""
+        """The elements of `nodes` at `index`. `root` is computed, not loaded: this kernel puts it in memory."""
         self._steps: dict[Step, int] = {}
         self._root, self._incoming = root, incoming
         done: dict[tuple[Tensor, Index], int] = {}

@@ -10,11 +10,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from graphweld.backends.llvm.target import Target
 from graphweld.backends.llvm.values import I1, I8, I32, I64, PTR, VOID, Operand, Type, Value
 
 
 class Module:
-    def __init__(self) -> None:
+    def __init__(self, target: Target) -> None:
+        self.target = target
         self.declarations: dict[str, None] = {}
         self.definitions: list[str] = []
 

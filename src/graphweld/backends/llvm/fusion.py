@@ -15,6 +15,7 @@ from graphweld.backends.llvm.kernels.depthwise import depthwise
 from graphweld.backends.llvm.kernels.matmul import STRIDED, LeftView, left_view, matmul
 from graphweld.backends.llvm.kernels.winograd import winograd_input, winograd_output
 from graphweld.core.dim import never_negative
+from graphweld.core.dtypes import HALVES
 from graphweld.prim import Tensor
 from graphweld.prim import primitives as p
 from graphweld.prim.ir import post_order
@@ -86,8 +87,10 @@ def fuse(results: Sequence[Tensor], checks: Sequence[Tensor], given: Collection[
         if node.op in _READ_WHOLE_BUFFERS:
             required.update(fusion.buffers_read(node))
             continue
+        whole = len(node.inputs) if node.op.category == "control" else 1 if node.op is p.scatter else 0
+        required.update(map(without_reshapes, node.inputs[:whole]))
         for read in readers:
-            for operand, onward in zip(node.inputs, _through(node, read, paths)):
+            for operand, onward in list(zip(node.inputs, _through(node, read, paths)))[whole:]:
                 reads[operand][onward] = None
     fusion.roots = dict.fromkeys(reversed(roots))
     return fusion
@@ -98,7 +101,8 @@ def _can_fuse(fusion: Fusion, node: Tensor, readers: Sequence[_Read], sizes: Cou
         return True
     if any(sizes[read.root] > _MOST_NODES for read in readers):
         return False
-    if node.op in STRIDED:
+    # Widening a 16-bit float again in each kernel is cheaper than storing it wide.
+    if node.op in STRIDED or (node.op is p.convert and node.inputs[0].dtype in HALVES):
         return len(readers) <= _MOST_READERS
     if len(readers) > 1:
         return False

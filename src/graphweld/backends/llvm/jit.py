@@ -44,7 +44,7 @@ def compile_object(text: str, target: Target) -> bytes:
 
 
 def load(objects: Iterable[bytes], exports: Iterable[str]) -> Any:
-    """Link objects; a symbol that the process lacks is an error. The result maps exports to addresses, and owns them."""
+    """Link objects; a symbol that the process lacks is an error. The result owns the code and gives addresses."""
     library = llvm.JITLibraryBuilder().add_current_process()
     for code in objects:
         library.add_object_img(code)

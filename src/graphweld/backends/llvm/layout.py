@@ -4,6 +4,7 @@ from graphweld.backends.llvm.kernels.base import Planner
 from graphweld.backends.llvm.kernels.depthwise import depthwise
 from graphweld.backends.llvm.kernels.matmul import packed_dot
 from graphweld.backends.llvm.kernels.winograd import winograd_conv
+from graphweld.core import dtypes
 from graphweld.core.dim import Shape, product
 from graphweld.prim import Builder, Program, Tensor, simplify
 from graphweld.prim import primitives as p
@@ -14,7 +15,7 @@ def lay_out(program: Program, planner: Planner) -> Program:
     # Winograd comes before batch norm is folded: its fallback reads the filters, and scaling them would keep a copy.
     choose_winograd = Rule(lambda b, node: winograd_conv(b, planner, node), (p.conv,))
     pack = Rule(lambda b, node: packed_dot(b, planner, *node.inputs), (p.dot,))
-    program = rewrite(program, (*simplify.RULES, choose_winograd))
+    program = rewrite(program, (accumulate_in_float32, *simplify.RULES, choose_winograd))
     tidy = (simplify.remove_empty, simplify.merge_repeats, simplify.merge_transposes, simplify.transpose_to_reshape)
     return rewrite(program, (*tidy, pool_as_reduce, conv_as_depthwise, conv_as_dot, dot_as_reduce, pack))
 
@@ -27,6 +28,13 @@ def _pad_image(b: Builder, x: Tensor, padding: p.Padding, filler: float = 0) -> 
 
 def _windows(b: Builder, x: Tensor, sizes: Shape, strides: tuple[int, ...], dilations: tuple[int, ...]) -> Tensor:
     return b.emit(p.windows, x, sizes=sizes, strides=strides, dilations=dilations)
+
+
+@rule(p.reduce, p.scan, p.pool, p.dot, p.conv)
+def accumulate_in_float32(b: Rewriter, node: Tensor) -> Tensor | None:
+    if node.dtype not in dtypes.HALVES:
+        return None
+    return b.convert(b.emit(node.op, *(b.convert(x, dtypes.float32) for x in node.inputs), **node.params), node.dtype)
 
 
 @rule(p.pool)

@@ -145,7 +145,7 @@ def thread_pool(target: Target, threads: int) -> tuple[int, int]:
 
 @cache
 def _parallel_for(target: Target) -> int:
-    module = Module()
+    module = Module(target)
     _write_drain(module)
     _write_worker(module, target)
     _write_parallel_for(module, target)

@@ -1,31 +1,25 @@
-"""Turns a laid-out program into a list of kernel launches, and says where each of their buffers lives."""
+"""Turns a laid-out program into steps over buffers: kernel launches, loops and branches."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from graphweld.backends.llvm.arena import Lifetime, plan_arena
-from graphweld.backends.llvm.expression import Slot, Tracer, linear_offset
-from graphweld.backends.llvm.fusion import Fusion, fuse, without_reshapes
-from graphweld.backends.llvm.kernels import depthwise, loops, matmul, reduction, winograd
 from graphweld.backends.llvm.kernels.base import Kernel, Planner
-from graphweld.core.dim import Dim, Shape
-from graphweld.prim import Tensor
+from graphweld.backends.llvm.ordering import Buffer, Ordering
+from graphweld.backends.llvm.tasks import Call, Task, copy_calls, plan_tasks
+from graphweld.core.dim import Dim
+from graphweld.prim import Program, Tensor
 from graphweld.prim import primitives as p
-
-_ANCHOR_PLANS = {
-    p.reduce: reduction.plan_reduce,
-    p.scan: loops.plan_scan,
-    depthwise.depthwise: depthwise.plan_depthwise,
-    winograd.winograd_input: winograd.plan_winograd_input,
-    winograd.winograd_output: winograd.plan_winograd_output,
-}
 
 
 @dataclass(frozen=True)
 class Launch:
     kernel: Kernel
-    slots: tuple[Slot, ...]
+    arguments: tuple[tuple[Buffer, Dim], ...]  # each with an offset in bytes
     origins: tuple[str, ...]
+    failure: int = 0  # the status to return if the kernel is a check that fails
 
     @property
     def kind(self) -> str:
@@ -33,96 +27,118 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """The buffer table holds the arena, then the results, then the `inputs`."""
+class Control:
+    """A loop, whose blocks are its condition and its body, or a branch, whose blocks are its two sides."""
 
-    launches: tuple[Launch, ...]
+    is_loop: bool
+    predicate: Buffer
+    blocks: tuple[Sequence[Launch | Control], ...]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The buffer table holds the arena, then the results, then the `inputs`. A result in `updates` uses its input's."""
+
+    steps: Sequence[Launch | Control]
     results: tuple[Tensor, ...]
     inputs: tuple[Tensor, ...]
-    checks: tuple[Tensor, ...]  # in the order of their launches
-    places: dict[Tensor, tuple[int, Dim]]  # an entry of the buffer table, and an offset in bytes
+    updates: Mapping[int, Tensor]
+    checks: tuple[Tensor, ...]  # by status, from 1
     arena_bytes: Dim
+
+    def all_steps(self) -> Iterator[Launch | Control]:
+        pending = list(self.steps)[::-1]
+        while pending:
+            yield (step := pending.pop())
+            if isinstance(step, Control):
+                pending += [inner for block in step.blocks for inner in block][::-1]
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [step for step in self.all_steps() if isinstance(step, Launch)]
 
 
 def schedule(
-    planner: Planner, results: Sequence[Tensor], checks: Sequence[Tensor] = (), given: Collection[Tensor] = ()
+    planner: Planner, program: Program, given: Collection[Tensor] = (), updates: Mapping[int, Tensor] | None = None
 ) -> Schedule:
-    fusion = fuse(results, checks, given)
-    launches = [launch for root in fusion.roots if 0 not in root.shape for launch in _launches(planner, fusion, root)]
-    places: dict[Tensor, tuple[int, Dim]] = {}
-    for entry, result in enumerate(results, 1):
-        source = without_reshapes(result)
-        if source in places or fusion.is_external(source):
-            # The caller owns each result, so one that is also an input or another result is a copy.
-            copy = replace(source, op=p.reshape, inputs=(source,), value=None)
-            launches += _piece(planner, fusion, copy, copy)
-            source = copy
-        places[source] = (entry, 0)
-
-    inputs: list[Tensor] = []
-    spans: dict[Tensor, list[int]] = {}
-    for time, launch in enumerate(launches):
-        for tensor, _ in launch.slots:
-            if tensor not in places and fusion.is_external(tensor):
-                inputs.append(tensor)
-                places[tensor] = (len(results) + len(inputs), 0)
-            elif tensor not in places:
-                spans.setdefault(tensor, [time, time])[1] = time
-    offsets, arena_bytes = plan_arena([Lifetime(x.size * x.dtype.itemsize, *span) for x, span in spans.items()])
-    places.update({tensor: (0, offset) for tensor, offset in zip(spans, offsets)})
-    ordered_checks = tuple(root for root in fusion.roots if root.op is p.check)
-    return Schedule(tuple(launches), tuple(results), tuple(inputs), ordered_checks, places, arena_bytes)
+    """`given` are in memory beforehand. `updates` maps the position of a result to the parameter that it overwrites."""
+    updates = updates or {}
+    scheduler = _Scheduler(planner, len(program.results))
+    targets = [
+        scheduler.input(updates[i]) if i in updates else Buffer(entry=i + 1) for i in range(len(program.results))
+    ]
+    steps = scheduler.block(program, given, {}, targets, updates, effects_first=True)
+    buffers = [buffer for buffer in scheduler.lifetimes if not buffer.entry]
+    offsets, arena_bytes = plan_arena([Lifetime(buffer.size, *scheduler.lifetimes[buffer]) for buffer in buffers])
+    for buffer, offset in zip(buffers, offsets):
+        buffer.offset = offset
+    return Schedule(steps, program.results, tuple(scheduler.inputs), updates, tuple(scheduler.checks), arena_bytes)
 
 
-def _launch(kernel: Kernel, tracer: Tracer) -> Launch:
-    return Launch(kernel, tuple(tracer.slots), tuple(filter(None, tracer.origins)))
+class _Scheduler:
+    def __init__(self, planner: Planner, result_count: int) -> None:
+        self.inputs: dict[Tensor, Buffer] = {}
+        self.checks: list[Tensor] = []
+        self.lifetimes: dict[Buffer, list[int]] = {}  # in the order of first use
+        self._planner, self._result_count = planner, result_count
+        self._time = 0
 
+    def input(self, x: Tensor) -> Buffer:
+        return self.inputs.setdefault(x, Buffer(entry=1 + self._result_count + len(self.inputs)))
 
-def _launches(planner: Planner, fusion: Fusion, root: Tensor) -> Iterator[Launch]:
-    if (anchor := fusion.anchors.get(root)) is not None:
-        tracer = Tracer(fusion.in_memory, Slot(root), *map(Slot, fusion.buffers_read(anchor)))
-        if anchor.op is matmul.matmul:
-            yield _launch(matmul.plan_matmul(planner, tracer, root, anchor, fusion.views[anchor]), tracer)
-        else:
-            yield _launch(_ANCHOR_PLANS[anchor.op](planner, tracer, root, anchor), tracer)
-    elif root.op is p.check:
-        tracer = Tracer(fusion.in_memory)
-        tracer.origins[root.origin] = None
-        yield _launch(loops.plan_check(tracer, root), tracer)
-    elif root.op is p.concat:
-        corner: list[Dim] = [0] * root.rank
-        for part in root.inputs:
-            yield from _piece(planner, fusion, root, part, corner)
-            corner[root.params["axis"]] += part.shape[root.params["axis"]]
-    elif root.op is p.pad:
-        yield from _padded_pieces(planner, fusion, root)
-    else:
-        yield from _piece(planner, fusion, root, root)
+    def block(
+        self,
+        program: Program,
+        given: Collection[Tensor],
+        known: Mapping[Tensor, Buffer],
+        targets: Sequence[Buffer],
+        replaced: Mapping[int, Tensor],
+        *,
+        effects_first: bool = False,
+    ) -> list[Launch | Control]:
+        """Steps that leave each result in its target. The targets at the positions of `replaced` hold those inputs."""
+        tasks, sources = plan_tasks(self._planner, program, given, replaced)
+        occupants = {targets[position]: x for position, x in replaced.items()}
+        ordering = Ordering(
+            tasks, dict(zip(sources, targets)), occupants, self._planner.hint, effects_first=effects_first
+        )
+        buffers = ordering.buffers
+        buffers.update(known)
+        steps: list[Launch | Control] = []
+        for task in ordering:
+            buffers.update({x: self.input(x) for x in task.reads if x not in buffers})
+            self._use([buffers[x] for x in task.results])
+            if task.effect is None or task.effect.op is p.check:
+                steps += [self._launch(call, buffers, task.effect) for call in task.calls]
+            else:
+                steps.append(self._control(task, task.effect, buffers))
+        for source, target in zip(sources, targets):
+            if buffers[source] is not target:
+                copy, calls = copy_calls(self._planner, source)
+                steps += [self._launch(call, {source: buffers[source], copy: target}) for call in calls]
+        return steps
 
+    def _use(self, buffers: Sequence[Buffer]) -> None:
+        self._time += 1
+        for buffer in buffers:
+            self.lifetimes.setdefault(buffer, [self._time, self._time])[1] = self._time
 
-def _padded_pieces(planner: Planner, fusion: Fusion, root: Tensor) -> Iterator[Launch]:
-    """The borders, an axis at a time, each inside those of the axes before it; then the middle."""
-    x, filler = root.inputs
-    lows = [low for low, _ in root.params["padding"]]
-    for axis, (low, high) in enumerate(root.params["padding"]):
-        for start, size in ((0, low), (low + x.shape[axis], high)):
-            corner = [*lows[:axis], start, *[0] * (root.rank - axis - 1)]
-            yield from _piece(planner, fusion, root, filler, corner, (*x.shape[:axis], size, *root.shape[axis + 1 :]))
-    yield from _piece(planner, fusion, root, x, lows)
+    def _launch(self, call: Call, buffers: Mapping[Tensor, Buffer], check: Tensor | None = None) -> Launch:
+        arguments = tuple((buffers[x], start * x.dtype.itemsize) for x, start in call.slots)
+        self._use([buffer for buffer, _ in arguments])
+        self.checks += [] if check is None else [check]
+        return Launch(call.kernel, arguments, call.origins, 0 if check is None else len(self.checks))
 
-
-def _piece(
-    planner: Planner,
-    fusion: Fusion,
-    root: Tensor,
-    source: Tensor,
-    corner: Sequence[Dim] = (),
-    region: Shape | None = None,
-) -> list[Launch]:
-    """The launch, if there is anything to do, that writes a box of `root` from `corner` on."""
-    if 0 in (source.shape if region is None else region):
-        return []
-    tracer = Tracer(fusion.in_memory, Slot(root, linear_offset(corner, root.shape) if corner else 0))
-    kernel = loops.plan_map(planner, tracer, source, root, region)
-    tracer.origins[root.origin] = None
-    return [_launch(kernel, tracer)]
+    def _control(self, task: Task, node: Tensor, buffers: Mapping[Tensor, Buffer]) -> Control:
+        first, second = node.programs
+        made = [buffers[x] for x in task.results]
+        known = {x: buffers[x] for x in task.operands} | dict(zip(second.params, made))
+        predicate = Buffer(1) if node.op is p.while_ else buffers[task.operands[0]]
+        held = [predicate, *made, *known.values()]
+        self._use(held)
+        blocks = (
+            self.block(first, first.captures, known, [predicate] if node.op is p.while_ else made, {}),
+            self.block(second, second.captures, known, made, dict(enumerate(second.params))),
+        )
+        self._use(held)
+        return Control(node.op is p.while_, predicate, blocks)

@@ -31,6 +31,10 @@ class Target:
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
 
+    @property
+    def converts_halves(self) -> bool:
+        return self.is_arm or self.cpu == "x86-64-v3" or "+f16c" in self.features
+
     def lanes(self, dtype: DType) -> int:
         """Elements in a register. Narrow types count as four bytes, since they are usually widened at once."""
         return self.vector_bytes // max(dtype.itemsize, 4)

@@ -6,7 +6,7 @@ import struct
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from graphweld.core.dtypes import DType
+from graphweld.core.dtypes import DType, float32, float64
 
 if TYPE_CHECKING:
     from graphweld.backends.llvm.function import Function
@@ -52,12 +52,13 @@ class Type(NamedTuple):
 
 
 VOID, PTR = Type("void"), Type("ptr")
-I1, I8, I32, I64 = Type("i1"), Type("i8"), Type("i32"), Type("i64")
+I1, I8, I16, I32, I64 = (Type(f"i{bits}") for bits in (1, 8, 16, 32, 64))
 F32, F64 = Type("float"), Type("double")
 
 
 def memory_type(dtype: DType) -> Type:
-    return (F32 if dtype.itemsize == 4 else F64) if dtype.is_float else Type(f"i{8 * dtype.itemsize}")
+    """A 16-bit float is held as its bits."""
+    return F32 if dtype is float32 else F64 if dtype is float64 else Type(f"i{8 * dtype.itemsize}")
 
 
 def register_type(dtype: DType) -> Type:

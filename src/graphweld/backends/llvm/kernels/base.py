@@ -45,9 +45,13 @@ class Planner:
 
 
 class Kernel(Protocol):
-    """Slot 0 is the output, which never overlaps an input, so a kernel may write an element twice."""
+    """Slot 0 is the output."""
 
     kind: ClassVar[str]
+
+    @property
+    def aligned_slots(self) -> frozenset[int]:
+        """The inputs that the output may overwrite: each element is read only for the one write at its place."""
 
     @property
     def partition(self) -> Partition: ...
@@ -77,6 +81,11 @@ class Output:
         return [self.offset, *self.expression.dims]
 
     @property
+    def aligned_slots(self) -> frozenset[int]:
+        elsewhere = {step.detail for step in self.expression.steps if step.op == "load" and step.dim != self.offset}
+        return self.expression.slots - elsewhere
+
+    @property
     def is_cheap(self) -> bool:
         return self.expression.cost <= _MOST_UNROLLED_COST
 
@@ -95,10 +104,6 @@ class Lanes:
 ONE_LANE = Lanes()
 
 
-def vector_widths(size: int, lanes: int) -> list[int]:
-    return [min(lanes, size - start) for start in range(0, size, lanes)]
-
-
 class Writer:
     def __init__(self, indexer: Indexer, buffers: Sequence[Value], context: Value) -> None:
         self.f = indexer.f
@@ -114,7 +119,7 @@ class Writer:
             yield {counter: stack.enter_context(self.ix.loop(*ranges[counter])).index for counter in counters}
 
     def vectors(self, start: Dim, stop: Dim, size: Dim, lanes: int) -> Iterator[tuple[Dim, int]]:
-        """The first index and the width of each vector in part of an axis of `size`; `start` is a multiple of `lanes`."""
+        """The first index and width of each vector in part of an axis of `size`. `start` is a multiple of `lanes`."""
         if isinstance(size, int):
             whole = size - size % lanes
             if whole:
@@ -157,7 +162,8 @@ class Writer:
             elif step.op == "load":
                 value = self._load(self.buffers[cast(int, step.detail)], step.dtype, step.dim, at, lanes, varying)
             elif step.op == "literal":
-                number = np.frombuffer(cast(bytes, step.detail), step.dtype.numpy)[0].item()
+                held_as = np.uint16 if step.dtype in dtypes.HALVES else step.dtype.numpy
+                number = np.frombuffer(cast(bytes, step.detail), held_as)[0].item()
                 value = self.f.const(register_type(step.dtype), number)
             elif step.op == "index":
                 value = elementwise.convert(self._each_lane(step.dim, at, lanes), dtypes.int64, step.dtype)

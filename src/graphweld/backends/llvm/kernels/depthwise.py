@@ -36,6 +36,7 @@ class Depthwise:
     """Slot 1 is the image and slot 2 the filters."""
 
     kind: ClassVar[str] = "depthwise"
+    aligned_slots: ClassVar[frozenset[int]] = frozenset()
     partition: Partition  # over images and rows
     work: Dim
     dtype: DType

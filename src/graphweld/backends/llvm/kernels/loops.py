@@ -27,6 +27,10 @@ class Map:
     lanes: int
     output: Output
 
+    @property
+    def aligned_slots(self) -> frozenset[int]:
+        return self.output.aligned_slots
+
     def write(self, k: Writer, task: Dim) -> None:
         for at, lanes in k.nest(self.partition, task, self.lanes):
             k.output(self.output, at, lanes)
@@ -47,6 +51,7 @@ def plan_map(planner: Planner, tracer: Tracer, source: Tensor, root: Tensor, reg
 @dataclass(frozen=True)
 class Scan:
     kind: ClassVar[str] = "scan"
+    aligned_slots: ClassVar[frozenset[int]] = frozenset()
     partition: Partition
     work: Dim
     lanes: int
@@ -84,6 +89,7 @@ class Check:
     """Runs on one thread, in order, so that the failure it reports is the first."""
 
     kind: ClassVar[str] = "check"
+    aligned_slots: ClassVar[frozenset[int]] = frozenset()
     work: ClassVar[int] = 0
     partition: Partition
     expression: Expression

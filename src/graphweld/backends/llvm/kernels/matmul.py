@@ -125,6 +125,11 @@ class Matmul:
     depth_index: Dim
     panel_offset: Dim
     output: Output
+    in_place: bool  # so no element may be computed twice
+
+    @property
+    def aligned_slots(self) -> frozenset[int]:
+        return self.output.aligned_slots if self.in_place else frozenset()
 
     def write(self, k: Writer, task: Dim) -> None:
         ranges = self.partition.ranges(task)
@@ -149,7 +154,7 @@ class Matmul:
                 yield loop.index, Span(self.row, first, k.ix.opaque(minimum(size - first, height)))
             return
         excess = cast(int, count) * height - size
-        if 64 * excess <= size:
+        if not excess or (64 * excess <= size and not self.in_place):
             # The last tile steps back over a few rows, which costs less than a second copy of the code.
             with k.ix.loop(start, stop) as loop:
                 first = loop.index * height
@@ -229,7 +234,9 @@ class Matmul:
         finish_tile(k, self.output, at, rows, columns, self.dtype, tile)
 
 
-def plan_matmul(planner: Planner, tracer: Tracer, root: Tensor, anchor: Tensor, view: LeftView) -> Matmul:
+def plan_matmul(
+    planner: Planner, tracer: Tracer, root: Tensor, anchor: Tensor, view: LeftView, *, in_place: bool
+) -> Matmul:
     *batch_shape, m, n = anchor.shape
     *_, count, depth, width = anchor.inputs[1].shape
     width = cast(int, width)
@@ -271,4 +278,5 @@ def plan_matmul(planner: Planner, tracer: Tracer, root: Tensor, anchor: Tensor, 
         depth_index=view.depth_index,
         panel_offset=linear_offset((*view.batch_index, panel.dim, 0, 0), anchor.inputs[1].shape),
         output=output,
+        in_place=in_place,
     )

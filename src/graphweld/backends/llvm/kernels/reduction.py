@@ -35,6 +35,10 @@ class Reduce:
     source: Expression
     output: Output
 
+    @property
+    def aligned_slots(self) -> frozenset[int]:
+        return self.output.aligned_slots - self.source.slots
+
     def write(self, k: Writer, task: Dim) -> None:
         if self.along:
             with k.loops(self.partition.counters, self.partition.ranges(task)) as at:

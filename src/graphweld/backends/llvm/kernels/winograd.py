@@ -145,6 +145,7 @@ class WinogradInput(_Transform):
     """Slot 1 is the image, and slot 2 a pixel of zeros, which stands in for the padding."""
 
     kind: ClassVar[str] = "winograd input"
+    aligned_slots: ClassVar[frozenset[int]] = frozenset()
 
     def write(self, k: Writer, task: Dim) -> None:
         side, channels = range(self.tile + 2), self.image[3]
@@ -171,6 +172,7 @@ class WinogradOutput(_Transform):
     """Slot 1 holds the products. Slots 2 and 3, the image and the filters, serve a tile that is not finite."""
 
     kind: ClassVar[str] = "winograd output"
+    aligned_slots: ClassVar[frozenset[int]] = frozenset()
     index: tuple[Symbol, ...]
     output: Output
 
