@@ -50,7 +50,8 @@ class Compiled:
         values = dict(zip(self.hints, sizes)) if sizes else self.hints
         assert all(guard.holds(values) for guard in self.guards)
         arrays = [x.array if isinstance(x, Weight) else x for x in inputs or self.inputs]
-        for got, want in zip(self.run(*inputs, sizes=sizes), interpret(self.program, arrays, values), strict=True):
+        wanted = [x.copy() for x in interpret(self.program, arrays, values)]  # first: a call may update its arguments
+        for got, want in zip(self.run(*inputs, sizes=sizes), wanted, strict=True):
             assert_close(got, want, tolerance)
         return self
 

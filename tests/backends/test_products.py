@@ -5,15 +5,7 @@ from graphweld.prim import primitives as p
 from tests.backends.programs import Compiled, Weight, check, normal
 
 SAME = ((1, 1), (1, 1))
-
-
-@pytest.fixture(autouse=True, params=["host", "sse2"])
-def instruction_set(request, monkeypatch):
-    import platform
-
-    if request.param == "sse2" and platform.machine() != "x86_64":
-        pytest.skip("needs an x86-64 CPU")
-    monkeypatch.setenv("GRAPHWELD_TARGET", request.param)
+pytestmark = pytest.mark.usefixtures("instruction_set")
 
 
 @pytest.mark.parametrize(

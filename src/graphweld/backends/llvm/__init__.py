@@ -10,8 +10,10 @@ from graphweld.backends.llvm.layout import lay_out
 from graphweld.backends.llvm.schedule import schedule
 from graphweld.backends.llvm.target import Target, host_target
 from graphweld.core.dim import Symbol
+from graphweld.core.dtypes import COMPILABLE
 from graphweld.prim import Program
 from graphweld.prim.hoist import prepared_values
+from graphweld.prim.ir import post_order
 
 __all__ = ["compile_program"]
 
@@ -33,6 +35,8 @@ def compile_program(
     `updates` maps the position of a result to that of a parameter, whose array the result is written into. Nothing is
     written there until every check has passed and every loop has ended.
     """
+    if foreign := {x.dtype for x in post_order((*program.checks, *program.results))} - COMPILABLE:
+        raise TypeError(f"compiled code cannot hold {foreign.pop()}")
     planner = Planner(target or host_target(), threads, dict(sizes))
     program = lay_out(program, planner)
     prepared = prepared_values(program)

@@ -40,7 +40,7 @@ class Planner:
     def partition(self, counters: Counters, work: Dim, granule: int = 1) -> Partition:
         tasks = self.threads * _TASKS_A_THREAD if self.threads > 1 else 1
         if isinstance(work, int):
-            tasks = 1 if work < LEAST_PARALLEL_WORK else min(tasks, work // _LEAST_TASK_WORK)
+            tasks = 1 if work < LEAST_PARALLEL_WORK else max(1, min(tasks, work // _LEAST_TASK_WORK))
         return Partition.of(counters, tasks, self.hint, granule)
 
 
