@@ -65,9 +65,9 @@ print(os.wait()[1])
 
 @pytest.mark.parametrize("size", [5, 50_000])
 def test_results_share_memory_with_nothing(size):
-    x, w = normal(size), normal(size, seed=1)
-    compiled = check(lambda b, x, w: [x, w, x + w, x + w, b.reshape(x, (1, size)), b.const(normal(size, seed=2))], x, Weight(w))
-    arrays = [x, w, *compiled.run(), *compiled.run()]
+    x, w, c = (normal(size, seed=seed) for seed in range(3))
+    compiled = check(lambda b, x, w: [x, w, x + w, x + w, b.reshape(x, (1, size)), b.const(c)], x, Weight(w))
+    arrays = [x, w, c, *compiled.run(), *compiled.run()]
     assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
 
 
