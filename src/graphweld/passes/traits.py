@@ -8,10 +8,10 @@ from graphweld.graph import Node, Output, op_schema
 SWITCHES = frozenset({"Switch", "RefSwitch", "_SwitchN"})
 MERGES = frozenset({"Merge", "RefMerge"})
 BACK_EDGE_SOURCES = frozenset({"NextIteration", "RefNextIteration"})
+ENTERS = frozenset({"Enter", "RefEnter"})
+EXITS = frozenset({"Exit", "RefExit"})
 # The ops of TensorFlow 1's control flow. Where they occur, edges also carry deadness and tie nodes to loop frames.
-FLOW_OPS = (
-    SWITCHES | MERGES | BACK_EDGE_SOURCES | {"Enter", "RefEnter", "Exit", "RefExit", "LoopCond", "ControlTrigger"}
-)
+FLOW_OPS = SWITCHES | MERGES | BACK_EDGE_SOURCES | ENTERS | EXITS | {"LoopCond", "ControlTrigger"}
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
 # Each output is the input of the same index.
 IDENTITIES = frozenset(

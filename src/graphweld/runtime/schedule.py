@@ -76,7 +76,7 @@ class ScheduleBuilder:
             self._name_variable(node, self.variables[node.inputs[0]])
         elif node.op not in _FREE_OPS:
             used = [(index, node.output(index)) for index in node.output_uses]
-            self.add_step(_host_kernel(node, takes_handles), node.inputs, used)
+            self.add_step(host_kernel(node, takes_handles), node.inputs, used)
 
     def add_step(
         self, apply: Callable[[Frame, Arrays], Arrays], inputs: Iterable[Output], outputs: Iterable[tuple[int, Output]]
@@ -121,7 +121,7 @@ def count_working(nodes: Iterable[Node]) -> int:
     return sum(node.op not in _FREE_OPS for node in nodes)
 
 
-def _host_kernel(node: Node, takes_handles: bool) -> Callable[[Frame, Arrays], Arrays]:
+def host_kernel(node: Node, takes_handles: bool = True) -> Callable[[Frame, Arrays], Arrays]:
     if node.is_call:
         return lambda frame, inputs: frame.call(FunctionRef(node.op, node.attrs), inputs)
     definition = find_op(node.op)
