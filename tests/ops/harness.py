@@ -202,6 +202,8 @@ def run_compiled(problem, folder):
 
 def assert_agrees(actual, expected, tolerance):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind == "c":
+        actual, expected = (np.stack([x.real, x.imag]) for x in (actual, expected))
     if not dtypes.from_numpy(expected.dtype).is_float:
         np.testing.assert_array_equal(actual, expected)
         return

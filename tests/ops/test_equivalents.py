@@ -6,10 +6,16 @@ import numpy as np
 import pytest
 
 import graphweld as gw
+from graphweld.graph import op_schema
 from tests.ops import harness
 from tests.ops.cases import EXACT, SUM, bools, case, floats, ints, specials
 from tests.ops.cases.convolution import PADDINGS, conv, depthwise, explicit, spatial
+from tests.ops.cases.filter_gradients import DEPTHWISE
+from tests.ops.cases.filter_gradients import gradient as filter_gradient
+from tests.ops.cases.normalisation_gradients import batch_norm
 from tests.ops.cases.pooling import pool
+from tests.ops.cases.pooling_gradients import gradient as pool_gradient
+from tests.ops.cases.pooling_gradients import ties
 from tests.ops.cases.transposed_convolution import transposed
 from tests.ops.graphs import Twins, load
 from tests.reference import tf
@@ -36,14 +42,16 @@ def channels_first(original):
     inputs, attrs = list(original.inputs), dict(original.attrs)
     rank = len(attrs["strides"])
     order = [0, rank - 1, *range(1, rank - 1)]
-    if "Backprop" in original.op:
-        inputs[0], inputs[2] = np.int32(inputs[0])[order], inputs[2].transpose(order)
-    else:
-        inputs[0] = inputs[0].transpose(order)
+    for position, argument in enumerate(op_schema(original.op).inputs):
+        if argument.name in ("input_sizes", "orig_input_shape"):
+            inputs[position] = np.int32(inputs[position])[order]
+        elif not argument.name.startswith("filter"):
+            inputs[position] = inputs[position].transpose(order)
     for name in attrs.keys() & {"ksize", "strides", "dilations", "explicit_paddings"}:
         attrs[name] = np.reshape(attrs[name], (rank, -1))[order].reshape(-1).tolist()
     attrs["data_format"] = "NCHW" if rank == 4 else "NCDHW"
-    return replace(original, inputs=tuple(inputs), attrs=attrs), order
+    result_order = range(rank) if "BackpropFilter" in original.op else order
+    return replace(original, inputs=tuple(inputs), attrs=attrs), result_order
 
 
 @pytest.mark.parametrize(
@@ -59,6 +67,11 @@ def channels_first(original):
         pool("MaxPool", floats(2, 9, 8, 3), (3, 2), (2, 1), **explicit(2, 1, 0, 1)),
         pool("AvgPool", floats(2, 9, 8, 3), (3, 2), (2, 1), "SAME"),
         *(pool(op, floats(2, 5, 6, 7, 3), (3, 2, 1), (2, 1, 3), "SAME") for op in ("MaxPool3D", "AvgPool3D")),
+        filter_gradient((2, 9, 8, 3), (3, 2, 3, 5), (1, 3), **explicit(0, 1, 2, 3)),
+        filter_gradient((2, 9, 8, 3), (3, 2, 3, 2), (2, 2), op=DEPTHWISE),
+        filter_gradient((2, 5, 6, 4, 3), (3, 2, 2, 3, 5), (2, 3, 1), op="Conv3DBackpropFilterV2"),
+        *(pool_gradient(op, ties(2, 9, 8, 3), (3, 2), (2, 1), "SAME") for op in ("MaxPoolGrad", "AvgPoolGrad")),
+        *(pool_gradient(op, ties(2, 5, 6, 7, 3), (3, 2, 1), (2, 1, 3)) for op in ("MaxPool3DGrad", "AvgPool3DGrad")),
     ],
     ids=lambda original: original.op,
 )
@@ -95,6 +108,31 @@ def test_a_grouped_transpose_joins_those_of_its_groups(answer):
     groups = zip(np.split(filters, 2, axis=3), np.split(x, 2, axis=3))
     parts = [reference(case(subject.op, [2, 7, 8, 3], *group, **subject.attrs)) for group in groups]
     harness.assert_agrees(answer(subject), np.concatenate(parts, axis=3), SUM)
+
+
+@pytest.mark.parametrize("op", ["Conv2DBackpropFilter", DEPTHWISE])
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_a_dilated_filter_gradient_samples_that_of_a_wider_filter(answer, op, padding):
+    wider = filter_gradient((2, 11, 12, 2), (5, 4, 2, 3), (2, 2), padding, op)
+    x, _, dy = wider.inputs
+    subject = case(op, x, (3, 2, 2, 3), dy, dilations=spatial(2, 3), **wider.attrs)
+    harness.assert_agrees(answer(subject), reference(wider)[::2, ::3], SUM)
+
+
+@pytest.mark.parametrize("groups", [2, 6])
+def test_a_grouped_filter_gradient_joins_those_of_its_groups(answer, groups):
+    subject = filter_gradient((2, 7, 8, 6), (3, 2, 6 // groups, 12), (2, 1))
+    x, _, dy = subject.inputs
+    sizes, pairs = (3, 2, 6 // groups, 12 // groups), zip(np.split(x, groups, 3), np.split(dy, groups, 3))
+    parts = [reference(case(subject.op, images, sizes, gradient, **subject.attrs)) for images, gradient in pairs]
+    harness.assert_agrees(answer(subject), np.concatenate(parts, axis=3), SUM)
+
+
+def test_a_frozen_batch_norm_gradient_takes_channels_first(answer):
+    original = batch_norm(floats(2, 4, 5, 3), is_training=False)
+    inputs = [x.transpose(0, 3, 1, 2) if x.ndim == 4 else x for x in original.inputs]
+    subject = case(original.op, *inputs, data_format="NCHW", **original.attrs)
+    harness.assert_agrees(answer(subject), reference(original).transpose(0, 3, 1, 2), SUM)
 
 
 @pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])

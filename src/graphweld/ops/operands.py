@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphweld.core import dtypes
-from graphweld.core.dim import Dim
+from graphweld.core.dim import Dim, product
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.shapes import format_shape
 from graphweld.prim import Builder, Tensor
@@ -73,6 +73,13 @@ def along_axis(b: Builder, vector: Tensor, axis: int, rank: int) -> Tensor:
 def flip(b: Builder, x: Tensor, axis: int) -> Tensor:
     size = x.shape[axis]
     return x if size in (0, 1) else b.slice_axis(x, axis, size - 1, size, -1)
+
+
+def spread(b: Builder, x: Tensor, axis: int, spacing: int) -> Tensor:
+    """`x` with `spacing - 1` zeros after each element along the axis."""
+    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    spaced = b.pad(b.reshape(x, (product(before) * size, 1, product(after))), [(0, 0), (0, spacing - 1), (0, 0)])
+    return b.reshape(spaced, (*before, size * spacing, *after))
 
 
 def widen(b: Builder, x: Tensor) -> Tensor:

@@ -39,4 +39,12 @@ CASES = [
     case("GatherNd", X, [[0, 1], [1, 5], [-1, 0]], bad_indices_policy="IGNORE"),
     case("GatherNd", X, indices(4), raises="cannot index"),
     case("GatherNd", floats(2, 0), [[0]], raises="empty"),
+    case("ReverseSequence", X, np.int64([0, 5, 2, 3]), seq_dim=1),
+    case("ReverseSequence", X, ints(9, low=0, high=5), seq_dim=0, batch_dim=2),
+    case("ReverseSequence", X, ints(5, low=0, high=10), seq_dim=2, batch_dim=1),
+    case("ReverseSequence", strings(2, 3), [3, 2], seq_dim=1),
+    case("ReverseSequence", floats(2, 0), [0, 0], seq_dim=1),
+    *(case("ReverseSequence", X, [0, n, 2, 3], seq_dim=1, raises=f"the length {n} is not in") for n in (-1, 6)),
+    case("ReverseSequence", X, [1, 2], seq_dim=1, raises="does not match the lengths"),
+    case("ReverseSequence", X, [1, 2, 3, 4], seq_dim=0, raises="different axes"),
 ]

@@ -8,7 +8,7 @@ from tests.ops.cases.convolution import unruly
 MODES = ({}, {"align_corners": True}, {"half_pixel_centers": True})
 SIZES = ([10, 24], [15, 7], [3, 4], [1, 1], [5, 6], [5, 11], [9, 41])
 
-CASES = [
+RESIZES = [
     each
     for op, tolerance in (("ResizeBilinear", SUM), ("ResizeNearestNeighbor", EXACT))
     for each in (
@@ -26,4 +26,41 @@ CASES = [
         case(op, floats(1, 0, 4, 2), [5, 7], raises="must not be empty"),
         case(op, floats(3, 4, 2), [5, 7], raises="rank 4"),
     )
+]
+
+IMAGES = floats(3, 7, 14, 2)
+# Beyond the image, flipped, and a great many that end exactly on its edge, where rounding decides what is inside.
+BOXES = np.concatenate([floats(9, 4, low=-0.3, high=1.3), np.c_[floats(60, 2, low=0, high=1), np.ones((60, 2), "f")]])
+OWNERS = ints(len(BOXES), low=0, high=3)
+
+
+def crop(x=IMAGES, boxes=BOXES, owners=OWNERS, size=(4, 6), **options):
+    return case("CropAndResize", x, boxes, owners, size, tolerance=SUM, **options)
+
+
+CASES = [
+    *RESIZES,
+    *(
+        each
+        for size, mode in product(SIZES, MODES)
+        for each in (
+            case("ResizeBilinearGrad", floats(2, *size, 3), floats(2, 5, 6, 3), tolerance=SUM, **mode),
+            case("ResizeNearestNeighborGrad", floats(2, *size, 3), [5, 6], tolerance=SUM, **mode),
+        )
+    ),
+    case("ResizeBilinearGrad", unruly(1, 9, 11, 1), floats(1, 7, 8, 1), tolerance=SUM),
+    case("ResizeBilinearGrad", floats(1, 4, 4, 1), floats(1, 3, 2, 1, dtype=np.float16), tolerance=SUM),
+    case("ResizeBilinearGrad", floats(4, 4, 1), floats(1, 3, 2, 1), raises="rank 4"),
+    case("ResizeNearestNeighborGrad", floats(1, 4, 4, 1), [0, 2], raises="must be positive"),
+    *(
+        crop(size=size, method=method, extrapolation_value=-7.0)
+        for size, method in product(((4, 6), (1, 12), (11, 1)), ("bilinear", "nearest"))
+    ),
+    crop(ints(3, 5, 4, 9, dtype=np.uint8)),
+    crop(boxes=floats(0, 4), owners=ints(0)),
+    crop(boxes=floats(0), owners=ints(0), raises="four numbers for each"),
+    crop(boxes=floats(1, 4), owners=[3], raises="the box index 3 is not in"),
+    crop(boxes=[[0, 0, np.nan, 1]], owners=[0], raises="not finite"),
+    crop(owners=OWNERS[1:], raises="four numbers for each"),
+    crop(size=(0, 2), raises="must be positive"),
 ]

@@ -20,4 +20,9 @@ CASES = [
     case("Unique", np.tile(specials()[::-1], 3), tolerance=BITS),
     case("Unique", ints(33, dtype=np.int64), out_idx=tf.int64),
     case("Unique", TIED, raises="must be a vector"),
+    case("ListDiff", ints(33), ints(9, seed=1)),
+    case("ListDiff", specials(), np.float32([np.nan, 0, 1]), out_idx=tf.int64, tolerance=BITS),
+    case("ListDiff", strings(4), strings(2)),
+    *(case("ListDiff", ints(first), ints(second)) for first, second in ((0, 3), (3, 0), (3, 3))),
+    case("ListDiff", ints(2, 2), ints(2), raises="two vectors"),
 ]

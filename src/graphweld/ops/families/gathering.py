@@ -66,6 +66,21 @@ def gather_v2(b: Builder, x: Tensor, indices: Tensor, axis: Tensor, *, batch_dim
     return checked_gather(b, x, indices, along, normal_axis(batch_dims, indices.rank) if batch_dims < 0 else batch_dims)
 
 
+@op("ReverseSequence")
+def reverse_sequence(b: Builder, x: Tensor, lengths: Tensor, *, seq_dim: int, batch_dim: int) -> Tensor:
+    axes = {batch_dim, seq_dim}
+    complaint = f"batch_dim {batch_dim} and seq_dim {seq_dim} must be different axes of {x.type}"
+    require(len(axes) == 2 and axes <= set(range(x.rank)), complaint)
+    batch, steps = x.shape[batch_dim], x.shape[seq_dim]
+    complaint = f"axis {batch_dim} of {x.type} does not match the lengths {format_shape(lengths.shape)}"
+    lengths = b.reshape(b.conform(_wide_indices(b, lengths), [batch], complaint), (batch, 1))
+    b.check((lengths >= 0) & (lengths <= steps), "the length {} is not in [0, {}]", lengths, steps)
+    times = b.iota(steps, lengths.dtype)
+    order = [batch_dim, seq_dim, *(axis for axis in range(x.rank) if axis not in axes)]
+    result = b.gather(b.transpose(x, order), b.select(times < lengths, lengths - 1 - times, times), 1, 1)
+    return b.transpose(result, sorted(range(x.rank), key=order.__getitem__))
+
+
 @op("GatherNd")
 def gather_nd(b: Builder, x: Tensor, indices: Tensor, *, bad_indices_policy: str) -> Tensor:
     require(

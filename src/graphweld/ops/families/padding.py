@@ -24,17 +24,23 @@ def pad_v2(b: Builder, x: Tensor, paddings: Tensor, value: Tensor) -> Tensor:
 
 @op("MirrorPad", sizes=("paddings",))
 def mirror_pad(b: Builder, x: Tensor, paddings: Tensor, *, mode: str) -> Tensor:
-    require(mode in ("REFLECT", "SYMMETRIC"), f"the mode must be REFLECT or SYMMETRIC, and is {quoted(mode)}")
-    skipped = int(mode == "REFLECT")  # the edge itself
     for axis, (before, after) in enumerate(size_pairs(b, paddings, "the paddings", x.rank)):
         dim = x.shape[axis]
-        for amount in (before, after):
-            for low, high in ((0, amount), (amount + skipped, dim)):
-                b.require_at_most(low, high, f"cannot mirror {amount} elements of an axis of size {dim} in {mode} mode")
+        skipped = mirrored_edge(b, mode, dim, before, after)
         head = flip(b, b.slice_axis(x, axis, skipped, before), axis)
         tail = flip(b, b.slice_axis(x, axis, dim - skipped - after, after), axis)
         x = b.concat([head, x, tail], axis)
     return x
+
+
+def mirrored_edge(b: Builder, mode: str, dim: Dim, before: Dim, after: Dim) -> int:
+    """How many elements at the edge are not mirrored, once the amounts are known to fit."""
+    require(mode in ("REFLECT", "SYMMETRIC"), f"the mode must be REFLECT or SYMMETRIC, and is {quoted(mode)}")
+    skipped = int(mode == "REFLECT")
+    for amount in (before, after):
+        for low, high in ((0, amount), (amount + skipped, dim)):
+            b.require_at_most(low, high, f"cannot mirror {amount} elements of an axis of size {dim} in {mode} mode")
+    return skipped
 
 
 def _unsupported_layout(node: Node) -> str | None:

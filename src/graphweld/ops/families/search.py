@@ -44,6 +44,15 @@ def unique(context: HostContext, node: Node, x: np.ndarray) -> tuple[np.ndarray,
     return x[firsts[order]], np.argsort(order)[sorted_ids]
 
 
+@host_op("ListDiff")
+def list_diff(context: HostContext, node: Node, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The elements of `x` that `y` lacks, in order and with repeats, and their positions."""
+    require(x.ndim == y.ndim == 1, f"needs two vectors, and has {format_shape(x.shape)} and {format_shape(y.shape)}")
+    unwanted = set(y.tolist())
+    kept = np.flatnonzero([item not in unwanted for item in x.tolist()])
+    return x[kept], kept
+
+
 def _sortable(x: np.ndarray) -> np.ndarray:
     # NumPy knows where NaNs belong only in its own types.
     return x.astype(np.float32) if x.dtype.name == "bfloat16" else x

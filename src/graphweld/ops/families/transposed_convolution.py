@@ -12,7 +12,7 @@ from typing import NamedTuple
 from graphweld.core.dim import Dim, ceildiv, maximum, product
 from graphweld.core.shapes import format_shape
 from graphweld.ops.families.convolution import CONVOLVED, Ints, depthwise_as_grouped, filter_window, group_count
-from graphweld.ops.operands import require, require_rank, size_list
+from graphweld.ops.operands import require, require_rank, size_list, spread
 from graphweld.ops.registry import op
 from graphweld.ops.spatial import Layout, window_spans
 from graphweld.prim import Builder, Tensor
@@ -146,20 +146,13 @@ def _split_filter(b: Builder, filters: Tensor, axes: Sequence[_Axis], groups: in
     filters = b.conform(filters, (*window, depth, total), "the filter's sizes are fixed")
     for i, axis in enumerate(axes):
         if axis.dilation != axis.spacing:
-            filters = b.slice_axis(_spread(b, filters, i, axis.dilation), i, 0, axis.span)
+            filters = b.slice_axis(spread(b, filters, i, axis.dilation), i, 0, axis.span)
     filled = [(0, -size % axis.stride) for size, axis in zip(filters.shape, axes)]
     filters = b.pad(filters, [*filled, (0, 0), (0, 0)])
     split = [n for size, axis in zip(filters.shape, axes) for n in (size // axis.stride, axis.stride)]
     end = len(split)
     filters = b.reshape(filters, (*split, depth, groups, total // groups))
     return b.transpose(filters, (*range(0, end, 2), end + 2, end + 1, *range(1, end, 2), end))
-
-
-def _spread(b: Builder, x: Tensor, axis: int, spacing: int) -> Tensor:
-    """`x` with `spacing - 1` zeros after each element along the axis."""
-    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    spaced = b.pad(b.reshape(x, (product(before) * size, 1, product(after))), [(0, 0), (0, spacing - 1), (0, 0)])
-    return b.reshape(spaced, (*before, size * spacing, *after))
 
 
 def _convolve_phases(
