@@ -57,9 +57,13 @@ for _names, _dtypes, _method in _DIRECT:
     op(*_names.split(), dtypes=_dtypes)(_method)
 
 
-@op("AddN", dtypes=_NUMBERS)
+@op("AddN", dtypes=_NUMBERS | {dtypes.variant})
 def add_n(b: Builder, terms: list[Tensor]) -> Tensor:
     require(bool(terms), "needs at least one input")
+    if terms[0].dtype is dtypes.variant:
+        from graphweld.ops.variants import add_variants
+
+        return b.const(add_variants([b.value_of(term) for term in terms]), dtypes.variant)
     return reduce(b.add, same_shape(b, terms))
 
 

@@ -23,8 +23,12 @@ def fill(b: Builder, shape: Tensor, value: Tensor) -> Tensor:
     return b.broadcast_to(_scalar(b, value, "the value"), size_list(b, shape, "the shape", 0, 1))
 
 
-@op("ZerosLike", dtypes=_PLAIN | {dtypes.string}, reads_only_shapes=True)
+@op("ZerosLike", dtypes=_PLAIN | {dtypes.string, dtypes.variant}, reads_only_shapes=True)
 def zeros_like(b: Builder, x: Tensor) -> Tensor:
+    if x.dtype is dtypes.variant:
+        from graphweld.ops.variants import zeros_like_variant
+
+        return b.const(zeros_like_variant(b.value_of(x)), x.dtype)
     return b.broadcast_to(zero(b, x.dtype), x.shape)
 
 
