@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import graphweld as gw
-from graphweld.ops.philox import Generator
+from graphweld.core import dtypes
+from graphweld.ops import philox
+from graphweld.prim import Builder
 from tests.ops.cases import ULP, floats
-from tests.ops.graphs import load
+from tests.ops.graphs import Twins, load
+from tests.passes.graphs import building
 from tests.reference import session, tf
 
 raw, v1 = tf.raw_ops, tf.compat.v1
@@ -25,8 +28,11 @@ SEEDS = {"seed": 11, "seed2": 22}
 )
 def test_philox_known_answers(key, counter, block):
     expected = [int(word, 16) for word in block.split()]
-    assert Generator(key, counter).words(4).tolist() == expected
-    assert Generator(key, (counter - 5) % 2**128).blocks(np.array([5])).tolist() == [expected]
+    b = Builder(eager=True)
+    for offset in (0, 5):
+        high, low = divmod((counter - offset) % 2**128, 2**64)
+        words = philox.blocks(b, b.const(np.uint64([low, high, key])), b.const([offset], dtypes.uint64))
+        assert [b.value_of(word).item() for word in words] == expected
 
 
 def test_streams_advance_by_the_size_of_each_call(twins):
@@ -81,3 +87,32 @@ def test_an_absurd_size_is_refused_before_allocating(graph, tmp_path):
     raw.RandomUniform(shape=[2**25, 2**25], dtype=tf.float32, name="draw")
     with pytest.raises(gw.ResourceExhaustedError, match="'draw'"):
         load(graph, tmp_path).run(["draw:0"])
+
+
+@pytest.mark.parametrize("old_control_flow", [False, True])
+def test_streams_advance_inside_loops_and_only_in_the_branch_that_runs(tmp_path, jit, old_control_flow):
+    def step(i, total):
+        noise = tf.cond(i % 3 > 0, lambda: raw.RandomUniform(shape=[5], dtype=tf.float32, **SEEDS), lambda: total)
+        return i + 1, total * 0.5 + noise
+
+    with building(old_control_flow=old_control_flow) as graph:
+        turns = v1.placeholder(tf.int32, [])
+        count, total = tf.while_loop(lambda i, _: i < turns, step, [0, tf.zeros(5)], parallel_iterations=1)
+        doubled = total * 2
+    both = Twins(graph, tmp_path, jit)
+    for fetches, size in (([total], 5), ([total], 0), ([doubled, count], 4), ([total], 2)):
+        both.agree(fetches, {turns: size}, tolerance=ULP)
+        assert jit == "off" or both.model.stats.host_nodes == 0
+
+
+def test_the_state_compiles_and_is_private(graph, tmp_path):
+    draws = [
+        tf.random.uniform([40], seed=1),
+        tf.random.normal([3, 3], seed=2),
+        tf.random.uniform([7], 0, 9, tf.int64, 3),
+    ]
+    both = Twins(graph, tmp_path, "always")
+    for _ in range(3):
+        both.agree(draws, tolerance=ULP)
+        assert both.model.stats.host_nodes == 0
+    assert list(both.model.variables) == []

@@ -16,6 +16,7 @@ from graphweld.graph.attrs import AttrValue, FunctionRef, TensorAttr
 
 _IS_REF = 1
 _IS_TYPE_LIST = 2
+_INTERNAL = "internal_op_schemas.txt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +46,13 @@ class OpSchema:
 
 
 @cache
-def _table() -> bytes:
-    with open(os.path.join(os.path.dirname(__file__), "op_schemas.txt"), "rb") as file:
+def _table(name: str = "op_schemas.txt") -> bytes:
+    with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
         return file.read()
 
 
 def op_names() -> list[str]:
-    """Every op that has a schema."""
+    """Every op of TensorFlow's."""
     return [line.partition("\t")[0] for line in _table().decode().splitlines()[1:]]
 
 
@@ -59,7 +60,8 @@ def op_names() -> list[str]:
 @lru_cache(maxsize=8192)
 def op_schema(op: str) -> OpSchema | None:
     """The schema of a built-in op; None for a custom op or a function."""
-    table, key = _table(), f"\n{op}\t".encode("ascii", "replace")
+    key = f"\n{op}\t".encode("ascii", "replace")
+    table = _table(_INTERNAL) if op[:1] == "_" and key in _table(_INTERNAL) else _table()
     start = table.find(key) if op.isprintable() else -1
     if start < 0:
         return None

@@ -8,6 +8,11 @@ from tests.reference import tf
 
 SEEDS = {"seed": 87654321, "seed2": 7}
 FLOAT_TYPES = (tf.float32, tf.float64, tf.float16, tf.bfloat16)
+WORD_TYPES = (tf.int32, tf.int64, tf.uint32, tf.uint64)
+SEED = np.int64([-5, 2**40 + 3])
+# The counter is about to carry into its high half.
+KEY, COUNTER = np.uint64([2**63 + 12345]), np.uint64([2**64 - 3, 2**32 - 1])
+SOURCES = {"": (SEED,), "V2": (KEY, COUNTER, 1)}
 
 CASES = [
     *(
@@ -44,4 +49,34 @@ CASES = [
     case("Multinomial", floats(3, 0), 2, raises="at least one class"),
     case("Multinomial", floats(3, 2), -1, raises="must not be negative"),
     case("Multinomial", floats(3, 2), [1], raises="must be a scalar"),
+    *(
+        case(f"Stateless{name}{version}", [3, 23], *source, dtype=dtype, tolerance=tolerance)
+        for version, source in SOURCES.items()
+        for name, types, tolerance in (
+            ("RandomUniform", FLOAT_TYPES, EXACT),
+            ("RandomNormal", FLOAT_TYPES, ULP),
+            ("TruncatedNormal", FLOAT_TYPES[:2], ULP),
+            ("RandomUniformFullInt", WORD_TYPES, EXACT),
+        )
+        for dtype in types
+    ),
+    *(
+        each
+        for version, source in SOURCES.items()
+        for each in (
+            case(f"StatelessRandomUniformInt{version}", [33], *source, -3, 10),
+            case(f"StatelessRandomUniformInt{version}", [9], *source, np.int64(-(2**63)), np.int64(2**62)),
+            case(f"StatelessRandomUniformInt{version}", [0], *source, 3, 3),
+            case(f"StatelessRandomUniformInt{version}", [2], *source, 3, 3, raises="less than maxval"),
+        )
+    ),
+    case("StatelessRandomUniform", np.int64([]), [-1, 7]),
+    case("StatelessRandomUniform", [2], [1, 2, 3], raises=r"seed must have the shape \[2\]"),
+    case("StatelessRandomUniformV2", [5], KEY, COUNTER, 3),
+    case("StatelessRandomUniformV2", [5], KEY, COUNTER, 2, raises="must be Philox"),
+    case("StatelessRandomUniformV2", [5], KEY, COUNTER[:1], 1, raises="two elements or more"),
+    case("StatelessRandomUniformV2", [5], COUNTER, COUNTER, 1, raises="key must have the shape"),
+    case("StatelessRandomGetKeyCounter", SEED),
+    case("StatelessRandomGetKeyCounterAlg", [-1, 7]),
+    case("StatelessRandomGetAlg"),
 ]
