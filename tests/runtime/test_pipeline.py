@@ -3,10 +3,10 @@ import pytest
 import graphweld as gw
 from graphweld.graph import Function, Graph
 from graphweld.runtime.options import Options
-from graphweld.runtime.pipeline import GRAPH_PASSES, ORDER, Pass, run_passes
+from graphweld.runtime.pipeline import GRAPH_PASSES, LIFTING_PASSES, ORDER, Pass, run_passes
 from tests.models import named, noise, placeholder, tf
 
-NAMES = [entry.name for entry in GRAPH_PASSES]
+NAMES = [entry.name for entry in (*GRAPH_PASSES, *LIFTING_PASSES)]
 OPTIONAL = [entry.name for entry in GRAPH_PASSES if not entry.required]
 
 

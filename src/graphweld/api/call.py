@@ -13,8 +13,7 @@ from graphweld.core.shapes import PartialShape
 from graphweld.core.text import quoted
 from graphweld.graph import Output
 from graphweld.runtime.executor import Executor
-
-_NO_SHORTCUT = (None, None)
+from graphweld.runtime.shortcuts import NO_SHORTCUT
 
 
 class Call:
@@ -59,10 +58,9 @@ class Call:
             if type(value) is not np.ndarray:
                 return self._convert_and_run(values)
             key += (value.shape, value.dtype)
-        epoch, runner = self._shortcuts.get(key, _NO_SHORTCUT)
-        if epoch is not self._epoch.current:
+        epoch, runner = self._shortcuts.get(key, NO_SHORTCUT)
+        if epoch is not self._epoch.current or (results := runner(values)) is None:  # type: ignore[misc]
             return self._convert_and_run(values)
-        results = runner(values)  # type: ignore[misc]
         self._last_call.counts = self._counts
         return results
 
@@ -70,12 +68,12 @@ class Call:
         try:
             arrays = [convert(value, *expected) for value, expected in zip(values, self._expected)]
             key = tuple(part for array in arrays for part in (array.shape, array.dtype))
-            epoch, runner = self._shortcuts.get(key, _NO_SHORTCUT)
-            if epoch is not self._epoch.current:
-                runner = self._plan.add_shortcut(key, arrays)
-            if runner is None:
+            epoch, runner = self._shortcuts.get(key, NO_SHORTCUT)
+            if epoch is not self._epoch.current and self._plan.may_have_shortcuts:
+                with self._executor.state.locks.holding(self._plan.claim):
+                    runner = self._plan.add_shortcut(key, arrays)
+            if runner is None or (results := runner(arrays)) is None:
                 return self._executor.run(self._plan, arrays)
-            results = runner(arrays)
         except MemoryError:
             raise ResourceExhaustedError("the call ran out of memory") from None
         self._last_call.counts = self._counts

@@ -9,9 +9,9 @@ from graphweld.api.feeds import as_array, convert
 from graphweld.api.names import NameTable
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import quoted
-from graphweld.graph.attrs import aligned_empty
-from graphweld.ops.families.state import freeze
-from graphweld.ops.resources import Variable
+from graphweld.ops.resources import Variable, aligned_copy
+from graphweld.runtime.locks import Claim
+from graphweld.runtime.state import PublicVariables
 
 # Numbers may be converted within a kind or to a later one; the other way loses a fraction or more.
 _KINDS = {"bool": "b", "int": "biu", "uint": "biu", "float": "biufV", "complex": "biufVc"}  # NumPy calls bfloat16 V
@@ -20,11 +20,13 @@ _KINDS = {"bool": "b", "int": "biu", "uint": "biu", "float": "biufV", "complex":
 class Variables(Mapping[str, np.ndarray]):
     """Reading gives a copy of the value. Assigning stores a copy, which the next call uses."""
 
-    def __init__(self, variables: Mapping[str, Variable]) -> None:
+    def __init__(self, variables: PublicVariables) -> None:
         self._variables = variables
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return np.array(self._find(name).read())
+        variable = self._find(name)
+        with self._variables.locks.holding(Claim.of([variable])):
+            return np.array(variable.borrow())
 
     def __setitem__(self, name: str, value: Any) -> None:
         variable = self._find(name)
@@ -36,9 +38,9 @@ class Variables(Mapping[str, np.ndarray]):
         array = convert(value, variable.dtype, variable.shape, subject)
         if variable.dtype.is_integer and not np.array_equal(array, as_array(value)):
             raise InvalidArgumentError(f"{subject} is {variable.dtype}, and the value is out of that range")
-        copy = aligned_empty(variable.dtype, array.shape)
-        copy[...] = array
-        variable.write(freeze(copy))
+        copy = aligned_copy(array, variable.dtype)
+        with self._variables.locks.holding(Claim.of(written=[variable])):
+            variable.write(copy, is_private=True)
 
     def __contains__(self, name: object) -> bool:
         return name in self._variables

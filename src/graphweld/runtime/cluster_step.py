@@ -16,17 +16,21 @@ from graphweld.runtime.state import ModelState, snapshot
 
 
 class ClusterStep:
-    """Takes the tensors in `inputs`, and returns fresh arrays whether it runs compiled code or interprets."""
+    """Takes the tensors in `inputs`, and returns fresh or updated arrays, whether it is compiled or interpreted."""
 
     def __init__(
         self,
         cluster: Cluster,
         known: Mapping[Output, Variable],
         written: Collection[Variable],
+        updates: Mapping[int, int],
         state: ModelState,
         options: Options,
     ) -> None:
-        """`known` are the handles that never vary, and `written` the variables that the plan may assign."""
+        """`known` are the handles that never vary, and `written` the variables that the plan may assign.
+
+        `updates` gives, for outputs, the inputs that compiled code may write them into and return.
+        """
         self.cluster = cluster
         self.node_count = count_working(cluster.nodes)
         self._state = state
@@ -46,10 +50,12 @@ class ClusterStep:
         self.inputs = [cluster.inputs[position].source for position in (*data, *handles, *values)]
         self.takes_only_data = not handles and not values
         args = cluster.function.args
+        data_position = {position: index for index, position in enumerate(data)}
         parameters = Parameters(
             [args[position] for position in (*data, *handles)],
             [(args[position], variable) for position, variable in zip(weights, self._weights)],
             [(args[position], cluster.inputs[position].role is Role.SIZES) for position in values],
+            {output: data_position[position] for output, position in updates.items()},
         )
         self.compiled = CompiledCluster(cluster.function, parameters, self.node_count, state, options)
 

@@ -2,8 +2,9 @@
 
 import threading
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from graphweld.core.shapes import format_shape
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node
 from graphweld.ops.resources import Variable
-from graphweld.prim import Program
+from graphweld.prim import NotCompilableError, Program
 from graphweld.runtime import policy
 from graphweld.runtime.errors import InternalError, summarise
 from graphweld.runtime.lowering import Arguments, lower_cluster
@@ -31,6 +32,7 @@ class Parameters:
     data: Sequence[Node]
     weights: Sequence[tuple[Node, Variable]]
     values: Sequence[tuple[Node, bool]]  # needed while lowering; true if the elements may become symbols
+    updates: Mapping[int, int] = field(default_factory=dict)  # by a result, the data that it may overwrite
 
 
 @dataclass(eq=False)
@@ -60,7 +62,7 @@ class CompiledCluster:
         self.compilations = 0
         self.compiled_for: list[str] = []  # the input shapes of the latest compilations
         # For a plan to keep runners under keys of its own. Emptied whenever a runner must be let go.
-        self.shortcuts: dict[Hashable, tuple[object, Runner]] = {}
+        self.shortcuts: dict[Hashable, Any] = {}
         self._function = function
         self._parameters = parameters
         self._node_count = node_count
@@ -132,6 +134,9 @@ class CompiledCluster:
                 runner = variant.prepared.bind(list(symbols.values()))
         except (Error, MemoryError):
             raise  # and the sizes of a rejected call are forgotten
+        except NotCompilableError as error:
+            self.why_interpreted = str(error)
+            return None
         except Exception as error:
             self._give_up(error)
             return None
@@ -171,7 +176,13 @@ class CompiledCluster:
         from graphweld.backends.llvm import compile_program
 
         symbols = dict(assumptions.hints)
-        executable = compile_program(program, threads=self._options.threads, sizes=symbols, progress=progress)
+        updates = self._parameters.updates
+        # All or none, so that a step is never half committed.
+        if any(program.results[result].shape != program.params[data].shape for result, data in updates.items()):
+            updates = {}
+        executable = compile_program(
+            program, threads=self._options.threads, sizes=symbols, progress=progress, updates=updates
+        )
         variant = _Variant(arguments.form(), pattern, tuple(assumptions.guards), executable)
         self._keep(variant)
         shapes = " ".join(format_shape(param.shape) for param in program.params[: len(arguments.data)])
@@ -187,8 +198,8 @@ class CompiledCluster:
             assumptions = Assumptions(symbols)
             try:
                 return pattern, lower_cluster(self._function, arguments, pattern.dims, assumptions), assumptions
-            except InvalidArgumentError:
-                pass  # lowered again below, so that the message shows the caller's numbers and not symbols
+            except (InvalidArgumentError, NotCompilableError):
+                pass  # lowered again below: numbers may do where symbols do not, and they make a better message
         assumptions = Assumptions()
         return Pattern(tuple(sizes)), lower_cluster(self._function, arguments, sizes, assumptions), assumptions
 

@@ -14,6 +14,7 @@ from graphweld.core.shapes import PartialShape
 from graphweld.core.text import quoted
 from graphweld.graph import Function, FunctionRef, Graph, Node, Output
 from graphweld.ops.resources import Variable
+from graphweld.passes.bodies import original_name
 from graphweld.passes.prune import extract
 from graphweld.runtime.options import Options
 from graphweld.runtime.plan import Plan
@@ -34,6 +35,7 @@ class Executor:
         self.graph = graph
         self.options = options
         self.state = ModelState()
+        self.state.declare_arguments(graph)
         self.plans: dict[object, Plan] = {}  # the most recently requested comes last
         self.folder = Path(os.path.realpath(folder))
         self.other_paths = {os.path.realpath(path) for path in other_paths}
@@ -54,13 +56,14 @@ class Executor:
         if function not in self._function_plans:
             with self._planning:
                 if function not in self._function_plans:
-                    self._function_plans[function] = Plan(function.copy(), self.state, self.options)
+                    self._function_plans[function] = Plan(function.copy(), self.state, self.options, may_lift=False)
         return self._function_plans[function]
 
     def run(self, plan: Plan, feeds: Sequence[np.ndarray]) -> Arrays:
         """The feeds must have the dtypes and shapes that the plan's arguments declare."""
         frame = CallFrame(self, feeds)
-        results = plan.run(frame, feeds)
+        with self.state.locks.holding(plan.claim):
+            results = plan.run(frame, feeds)
         self.state.last_call.counts = NodeCounts(frame.compiled_nodes, frame.host_nodes)
         return results
 
@@ -84,9 +87,11 @@ class CallFrame:
 
     def call(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> Arrays:
         if len(self._functions) >= _DEEPEST_CALL:
-            raise ResourceExhaustedError(f"calls of {quoted(function.name)} nest more than {_DEEPEST_CALL} deep")
+            raise ResourceExhaustedError(
+                f"calls of {quoted(original_name(function.name))} nest more than {_DEEPEST_CALL} deep"
+            )
         plan = self._executor.plan_of_function(self._executor.graph.library.instantiate(function))
-        self._functions.append(function.name)
+        self._functions.append(original_name(function.name))
         try:
             return plan.schedule.run(self, arguments)
         finally:

@@ -7,11 +7,12 @@ import numpy as np
 from graphweld.core.text import printable, quoted
 from graphweld.graph import Function, Node, Output, TensorAttr
 from graphweld.ops.resources import Variable
+from graphweld.passes.accesses import HARMLESS_OPS
 from graphweld.passes.prune import extract
 from graphweld.runtime.executor import CallFrame, Executor
+from graphweld.runtime.locks import EVERYTHING
 from graphweld.runtime.pipeline import NORMALISING_PASSES, run_passes
-from graphweld.runtime.plan import OBSERVER_OPS, variables_by_handle
-from graphweld.runtime.schedule import interpreted
+from graphweld.runtime.plan import on_host, variables_by_handle
 from graphweld.runtime.state import ModelState
 from graphweld.runtime.support import PLACEHOLDER_OPS, Support
 
@@ -24,9 +25,12 @@ def run_once(executor: Executor, target: Node, feeds: Mapping[Output, np.ndarray
     if skipped:
         _remove(function, skipped)
         _narrow_restores(function)
-    interpreted(function, executor.state).run(CallFrame(executor), list(feeds.values()))
-    for variable, cause in spoiled.items():
-        variable.clear(f"has no value: the part of the model's {role} that sets it was skipped, as it needs {cause}")
+    with executor.state.locks.holding(EVERYTHING):
+        on_host(function, executor.state).run(CallFrame(executor), list(feeds.values()))
+        for variable, cause in spoiled.items():
+            variable.clear(
+                f"has no value: the part of the model's {role} that sets it was skipped, as it needs {cause}"
+            )
 
 
 def _find_skipped(function: Function, state: ModelState) -> tuple[dict[Node, str], dict[Variable, str]]:
@@ -47,7 +51,7 @@ def _find_skipped(function: Function, state: ModelState) -> tuple[dict[Node, str
             causes += [f"the unsupported op {printable(op)} (node {quoted(name)})" for op, name in support.gaps(node)]
         if causes:
             skipped[node] = causes[0]
-            if node.op not in OBSERVER_OPS:
+            if node.op != "Identity" and node.op not in HARMLESS_OPS:
                 spoiled.update(dict.fromkeys(variables, causes[0]))
     return skipped, spoiled
 

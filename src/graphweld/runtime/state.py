@@ -1,14 +1,18 @@
 """What a model keeps between calls."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
 from graphweld.core.shapes import PartialShape
+from graphweld.graph import Function, Graph, Node, TensorAttr
+from graphweld.ops.families.state import INITIAL_VALUE, declaration
 from graphweld.ops.resources import Variable
+from graphweld.runtime.locks import Claim, VariableLocks
 
 T = TypeVar("T")
 
@@ -34,19 +38,70 @@ class _LastCall(threading.local):
     counts = NodeCounts()
 
 
+class PublicVariables(dict[str, Variable]):
+    """The variables that a model shows, by name, and the locks of all its variables."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.locks = VariableLocks()
+
+
 class ModelState:
     def __init__(self) -> None:
-        self.variables: dict[str, Variable] = {}
+        self.variables = PublicVariables()
+        self.locks = self.variables.locks
         self.epoch = Epoch()
         self.last_call = _LastCall()
         self.compilations = 0
+        self._private: dict[str, Variable] = {}
         self._of_nodes: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
     def variable(self, name: str, dtype: DType, shape: PartialShape) -> Variable:
-        return self.variables.get(name) or self.variables.setdefault(
-            name, Variable(name, dtype, shape, self.epoch.advance)
-        )
+        found = self.variables.get(name) or self._private.get(name)
+        if found is None:
+            with self._lock:
+                found = self.variables.setdefault(name, self._new_variable(name, dtype, shape))
+        return found
+
+    def declare(self, node: Node) -> Variable:
+        """The variable that a `VarHandleOp` or the like stands for. Private state starts with its initial value."""
+        name, dtype, shape = declaration(node)
+        initial = node.attrs.get(INITIAL_VALUE)
+        if isinstance(initial, TensorAttr):
+            with self._lock:
+                if name not in self._private:
+                    variable = self._new_variable(name, dtype, shape)
+                    variable.write(initial.array())
+                    self._private[name] = variable
+        return self.variable(name, dtype, shape)
+
+    def declare_arguments(self, graph: Graph) -> None:
+        """A graph that was once a function takes its variables as arguments, and may record their types."""
+        for node in graph:
+            if node.op == "_Arg" and node.attrs.get("T") is dtypes.resource:
+                match node.attrs.get("_handle_dtypes"), node.attrs.get("_handle_shapes"):
+                    case (DType() as dtype,), (PartialShape() as shape,):
+                        self.variable(node.name, dtype, shape)
+
+    def complete_declarations(self, function: Function) -> None:
+        """Give the handles that declare no shape that of their variable."""
+        for node in function.body:
+            if node.op == "VarHandleOp" and node.attrs.get("shape") == PartialShape():
+                variable = self.variables.get(declaration(node)[0])
+                node.attrs["shape"] = variable.shape if variable else PartialShape()
+
+    def assign_all(self, values: Mapping[Any, np.ndarray]) -> None:
+        """Give variables, named or as objects, arrays that nobody changes afterwards: all at once, or none."""
+        pairs = [(self.variables[key] if isinstance(key, str) else key, value) for key, value in values.items()]
+        with self.locks.holding(Claim.of(written=(variable for variable, _ in pairs))):
+            write_all(pairs)
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """What the public variables hold between two calls, without those that have no value. Nothing is copied."""
+        variables = list(self.variables.values())
+        with self.locks.holding(Claim.of(variables)):
+            return {variable.name: variable.read() for variable in variables if variable.is_initialised}
 
     def of_node(self, key: Hashable, create: Callable[[], T]) -> T:
         with self._lock:
@@ -58,16 +113,21 @@ class ModelState:
         with self._lock:
             self.compilations += 1
 
+    def _new_variable(self, name: str, dtype: DType, shape: PartialShape) -> Variable:
+        return Variable(name, dtype, shape, self.epoch.advance, 1 << len(self.variables) + len(self._private))
+
 
 def snapshot(variables: Sequence[Variable]) -> tuple[list[int], list[np.ndarray]]:
-    """The versions and values that the variables had at one moment."""
-    held = []
+    """The versions and values of variables that the caller has locked."""
+    return [variable.version for variable in variables], [variable.read() for variable in variables]
+
+
+def write_all(values: Sequence[tuple[Variable, np.ndarray]], *, is_private: bool = False) -> None:
+    """Write variables that the caller has locked. Ctrl-C does not stop this half way."""
     try:
-        # One order for everybody who holds several locks, so that they cannot deadlock.
-        for variable in sorted(variables, key=lambda variable: variable.name):
-            variable.lock.acquire()
-            held.append(variable.lock)
-        return [variable.version for variable in variables], [variable.read() for variable in variables]
-    finally:
-        for lock in held:
-            lock.release()
+        for variable, value in values:
+            variable.write(value, is_private=is_private)
+    except BaseException:
+        for variable, value in values:
+            variable.write(value, is_private=is_private)
+        raise

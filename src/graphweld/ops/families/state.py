@@ -1,5 +1,8 @@
 """Variables, of both kinds. A legacy reference is a handle too, so the two share their kernels."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 
 from graphweld.core.dtypes import DType
@@ -10,14 +13,19 @@ from graphweld.graph import Node
 from graphweld.graph.attrs import ALIGNMENT, aligned_empty
 from graphweld.ops.context import HostContext
 from graphweld.ops.families.gathering import checked_gather
-from graphweld.ops.operands import normal_axis
+from graphweld.ops.operands import normal_axis, require
 from graphweld.ops.registry import host_op, op
-from graphweld.ops.resources import Variable, handle_of
+from graphweld.ops.resources import Variable, aligned_copy, freeze, handle_of
 from graphweld.prim import Builder, Tensor
 
 VARIABLE_OPS = frozenset({"VarHandleOp", "VariableV2", "Variable"})
 # Defined on the variable's value, which whoever applies them passes in place of the handle.
 VARIABLE_READERS = frozenset({"ReadVariableOp", "ResourceGather"})
+# They take a handle and leave its variable as it is.
+VARIABLE_OBSERVERS = VARIABLE_READERS | {"VariableShape", "VarIsInitializedOp", "IsVariableInitialized"}
+ASSIGNMENTS = frozenset({"AssignVariableOp", "Assign"})
+# On a `VarHandleOp` that stands for private state, such as a random stream.
+INITIAL_VALUE = "_initial_value"
 
 # The shared name by which TensorFlow marks a resource that is shared with nothing.
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -39,15 +47,6 @@ def variable_of(handle: np.ndarray) -> Variable:
     return resource
 
 
-def freeze(array: np.ndarray) -> np.ndarray:
-    """Make an array that nobody else can write to read-only, together with the arrays that it is a view of."""
-    view: object = array
-    while isinstance(view, np.ndarray):
-        view.flags.writeable = False
-        view = view.base
-    return array
-
-
 def frozen(array: np.ndarray, dtype: DType) -> np.ndarray:
     """The value of `array` in aligned memory that never changes: the array itself if it is such, else a copy."""
     owner: object = array
@@ -55,9 +54,7 @@ def frozen(array: np.ndarray, dtype: DType) -> np.ndarray:
         owner = owner.base
     if (owner is None or isinstance(owner, bytes)) and array.flags.c_contiguous and not array.ctypes.data % ALIGNMENT:
         return array
-    copy = aligned_empty(dtype, array.shape)
-    copy[...] = array
-    return freeze(copy)
+    return freeze(aligned_copy(array, dtype))
 
 
 @host_op(*VARIABLE_OPS)
@@ -72,12 +69,12 @@ def is_initialised(context: HostContext, node: Node, handle: np.ndarray) -> bool
 
 @host_op("VariableShape")
 def variable_shape(context: HostContext, node: Node, handle: np.ndarray) -> np.ndarray:
-    return np.array(variable_of(handle).read().shape, np.int64)
+    return np.array(variable_of(handle).borrow().shape, np.int64)
 
 
 @host_op("DisableCopyOnRead")
 def disable_copy_on_read(context: HostContext, node: Node, handle: np.ndarray) -> None:
-    # Reads never copy, since a write replaces the array.
+    # Reads never copy: the next update in place does.
     variable_of(handle)
 
 
@@ -94,30 +91,42 @@ def gather_from_variable(b: Builder, value: Tensor, indices: Tensor, *, dtype: D
     return checked_gather(b, read_variable(b, value, dtype=dtype), indices, axis, axis)
 
 
-@host_op("AssignVariableOp")
-def assign_variable(
-    context: HostContext, node: Node, handle: np.ndarray, value: np.ndarray, *, validate_shape: bool
-) -> None:
-    variable = _target(node, handle)
-    # Shape inference relies on the declaration, so it holds even where the node does not ask for validation.
-    _require_shape(variable, variable.shape, value)
-    with variable.lock:
-        if validate_shape and variable.is_initialised:
-            _require_shape(variable, PartialShape(variable.read().shape), value)
-        variable.write(frozen(value, variable.dtype))
+class ShapeRule(NamedTuple):
+    """What an assignment asks of the shape of its value."""
 
+    declared: PartialShape  # holds always
+    keeps_shape: bool  # it must be that of the present value, or the declared one if there is none
 
-@host_op("Assign")
-def assign(
-    context: HostContext, node: Node, handle: np.ndarray, value: np.ndarray, *, validate_shape: bool
-) -> np.ndarray:
-    variable = _target(node, handle)
-    with variable.lock:
-        if validate_shape:
-            expected = PartialShape(variable.read().shape) if variable.is_initialised else variable.shape
+    @classmethod
+    def of(cls, assignment: Node, declared: PartialShape) -> "ShapeRule":
+        # Shape inference relies on a resource variable's declaration, so that holds even without validation.
+        is_declared = assignment.op == "AssignVariableOp"
+        return cls(declared if is_declared else PartialShape(), assignment.attr("validate_shape"))
+
+    def require(self, variable: Variable, value: np.ndarray) -> None:
+        _require_shape(variable, self.declared, value)
+        if self.keeps_shape:
+            expected = PartialShape(variable.borrow().shape) if variable.is_initialised else variable.shape
             _require_shape(variable, expected, value)
-        variable.write(frozen(value, variable.dtype))
-    return handle
+
+
+@host_op(*ASSIGNMENTS)
+def assign(context: HostContext, node: Node, handle: np.ndarray, value: np.ndarray) -> list[np.ndarray]:
+    variable = _target(node, handle)
+    ShapeRule.of(node, variable.shape).require(variable, value)
+    variable.write(frozen(value, variable.dtype))
+    return [handle for _ in node.output_dtypes()]
+
+
+@op("_CheckAssignment")
+def check_assignment(b: Builder, value: Tensor, before: list[Tensor], *, variable: str, shape: PartialShape) -> Tensor:
+    """What lifting leaves of an assignment: the value, which must fit `shape` and have that of the value `before`."""
+    for dims in (shape.dims, *(x.shape for x in before)):
+        if dims is not None:
+            complaint = _shape_complaint(variable, format_shape(dims), value.shape)
+            require(value.rank == len(dims), complaint)
+            value = b.conform(value, [dim if want is None else want for dim, want in zip(value.shape, dims)], complaint)
+    return value
 
 
 @host_op("AssignAddVariableOp", "AssignAdd")
@@ -134,8 +143,8 @@ def _update(node: Node, handle: np.ndarray, combine: np.ufunc, value: np.ndarray
     variable = _target(node, handle)
     if variable.dtype.kind not in ("int", "uint", "float", "complex"):
         raise InvalidArgumentError(f"cannot do arithmetic on the {variable.dtype} variable {quoted(variable.name)}")
-    with variable.lock, np.errstate(all="ignore"):
-        current = variable.read()
+    with np.errstate(all="ignore"):
+        current = variable.borrow()
         _require_shape(variable, PartialShape(current.shape), value)
         updated = aligned_empty(variable.dtype, current.shape)
         combine(current, value, out=updated)
@@ -154,7 +163,8 @@ def _target(node: Node, handle: np.ndarray) -> Variable:
 
 def _require_shape(variable: Variable, expected: PartialShape, value: np.ndarray) -> None:
     if not expected.admits(value.shape):
-        raise InvalidArgumentError(
-            f"the variable {quoted(variable.name)} has the shape {expected}, "
-            f"but the value has the shape {format_shape(value.shape)}"
-        )
+        raise InvalidArgumentError(_shape_complaint(variable.name, str(expected), value.shape))
+
+
+def _shape_complaint(name: str, expected: str, found: Iterable[object]) -> str:
+    return f"the variable {quoted(name)} has the shape {expected}, but the value has the shape {format_shape(found)}"
