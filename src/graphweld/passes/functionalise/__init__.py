@@ -1,6 +1,6 @@
 """Turning loop frames into `While`, and regions between `Switch` and `Merge` into `If` or `Case`.
 
-Frames are converted innermost first (`loops`). Within one, `flattening` replaces deadness by a label that says in
+Each loop first becomes one node (`loops`). Then, frame by frame, `flattening` replaces deadness by a label that says in
 which branch each node runs, `grouping` decides which nodes share an `If`, and `assembly` builds the functions.
 """
 
@@ -13,7 +13,7 @@ def functionalise(function: Function) -> None:
     if not has_flow(function.body):
         return
     from graphweld.passes.functionalise.branching import NotStructuredError
-    from graphweld.passes.functionalise.loops import structured
+    from graphweld.passes.functionalise.conversion import structured
 
     try:
         result = structured(function)

@@ -74,7 +74,7 @@ class Assembler:
         body, left = site.function.body, []
         steps = in_running_order(self._flat, nodes, site.depth)
         for node in sorted((step for step in steps if isinstance(step, Node)), key=lambda node: node.id):
-            if not _is_copied_to_users(node):
+            if not is_copied_to_users(node):
                 self._homes[node] = site, body.add(node.op, node.name, attrs=node.attrs, device=node.device)
         for choice, members in (step for step in steps if not isinstance(step, Node)):
             is_if = choice.checked.dtype is dtypes.bool_
@@ -110,7 +110,7 @@ class Assembler:
         source = tensor.node
         if tensor in site.tensors:
             return site.tensors[tensor]
-        if _is_copied_to_users(source):
+        if is_copied_to_users(source):
             site.tensors[tensor] = site.function.body.add(source.op, source.name, attrs=source.attrs).output()
             return site.tensors[tensor]
         home, copy = self._homes[source]
@@ -156,7 +156,7 @@ def has_effect(node: Node) -> bool:
     return not (is_pure(node) or node.op in SOURCES or node.op in ("_Retval", "Merge"))
 
 
-def _is_copied_to_users(node: Node) -> bool:
+def is_copied_to_users(node: Node) -> bool:
     """Ops need small constants to be at hand. Large ones are weights, which are better passed in."""
     return node.op == "Const" and is_small(node.attr("value"))
 

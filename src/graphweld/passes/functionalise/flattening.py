@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphweld.core import dtypes
-from graphweld.core.dtypes import DType
 from graphweld.core.shapes import PartialShape
 from graphweld.graph import AttrValue, Graph, Node, Output, TensorAttr
 from graphweld.ops.families.flow import side_taken
@@ -22,9 +21,11 @@ from graphweld.passes.functionalise.branching import (
     carried_dtype,
     conjunction,
 )
-from graphweld.passes.traits import MERGES, SOURCES, SWITCHES, is_free
+from graphweld.passes.traits import BACK_EDGE_SOURCES, MERGES, SOURCES, SWITCHES, is_free
 
 _ALIASES = frozenset({"Identity", "RefIdentity", "PlaceholderWithDefault", "LoopCond"})
+
+Selector = tuple[Output, int]  # with its number of sides
 
 
 class Value(NamedTuple):
@@ -51,6 +52,7 @@ class Flat:
         self.branch_of: dict[Node, Branch] = {}
         self.choice_of: dict[Node, Choice] = {}  # for each `Merge`
         self.loop: Choice | None = None  # made by the frame's `LoopCond`
+        self.given: dict[Selector, int] = {}  # by the branches that the frame lies in
         self.signals: dict[Node, Signal] = {}
         self._values: dict[Output, Value] = {}
         self._choices: dict[tuple[Branch, Output, int], Choice] = {}
@@ -58,12 +60,13 @@ class Flat:
     def value(self, tensor: Output) -> Value:
         return self._values[tensor]
 
-    def add_argument(self, node: Node, index: int, dtype: DType) -> Node:
-        """Let an `_Arg` stand for the output of a node that brings a value into the frame."""
-        arg = self.add("_Arg", node.name, self.top, attrs={"T": dtype, "index": index})
-        self._values[node.output()] = Value(self.top, arg.output())
-        self.signals[node] = Signal(self.top, ())
-        return arg
+    def bind(self, node: Node, tensor: Output) -> None:
+        """Let `tensor` stand for the output of a node that brings a value into the frame."""
+        self._stand_for(node, self.top, [tensor], None)
+
+    def known_sides(self, branch: Branch) -> dict[Selector, int]:
+        """The sides that selectors must have picked for `branch` to be running."""
+        return self.given | {(choice.selector, len(choice.branches)): taken.side for choice, taken in branch.outwards()}
 
     def add(
         self,
@@ -87,6 +90,8 @@ class Flat:
         return conjunction([*data, *(self.signals[before].branch for before in node.control_inputs)], self.top)
 
     def visit(self, node: Node) -> None:
+        if node.op in BACK_EDGE_SOURCES or any(before.op in BACK_EDGE_SOURCES for before in node.predecessors()):
+            raise NotStructuredError("a NextIteration belongs to no loop variable")
         inputs = [self._values[source] for source in node.inputs]
         if node.op in MERGES:
             self._merge(node, inputs)
@@ -156,7 +161,7 @@ class Flat:
         if sides < 1:
             raise node.error("has no outputs")
         ends_loop = branch is self.top and node.inputs[1].node.op == "LoopCond"
-        taken = None if ends_loop else _known_side(branch, selector, sides)
+        taken = None if ends_loop else self._known_side(branch, selector, sides)
         if taken is None:
             branches = self._choice(node, branch, selector, sides, ends_loop).branches
         else:
@@ -165,6 +170,11 @@ class Flat:
         self._values.update({node.output(side): Value(branches[side], data, gate) for side in node.output_uses})
         ends = (data.node, selector.node, gate)
         self.signals[node] = Signal(branch, tuple(end for end in ends if end and not is_free(end)))
+
+    def _known_side(self, branch: Branch, selector: Output, sides: int) -> int | None:
+        if selector.node.op == "Const" and selector.node.attr("value").shape == ():
+            return side_taken(int(selector.node.attr("value").array()), sides)
+        return self.known_sides(branch).get((selector, sides))
 
     def _choice(self, switch: Node, branch: Branch, selector: Output, sides: int, ends_loop: bool) -> Choice:
         key = (branch, selector, sides)
@@ -223,13 +233,3 @@ class Flat:
         merge = self.add("Merge", name, choice.parent, tensors, attrs, waits)
         self.choice_of[merge] = choice
         return Value(choice.parent, merge.output())
-
-
-def _known_side(branch: Branch, selector: Output, sides: int) -> int | None:
-    """The side that a `Switch` takes, if its selector is a constant or has already led to `branch`."""
-    if selector.node.op == "Const" and selector.node.attr("value").shape == ():
-        return side_taken(int(selector.node.attr("value").array()), sides)
-    for choice, taken in branch.outwards():
-        if choice.selector == selector and len(choice.branches) == sides:
-            return taken.side
-    return None

@@ -1,18 +1,16 @@
-"""Replacing each loop frame by a `While`, innermost first, and then converting what is outside every loop."""
+"""One loop frame on its way to becoming a `While`."""
 
-import heapq
 from typing import NamedTuple
 
 from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
 from graphweld.graph import Function, Node, Output
-from graphweld.passes.bodies import set_bodies
-from graphweld.passes.frames import Frames, LoopFrame, forward_predecessors
-from graphweld.passes.functionalise.assembly import PENDING, Assembler, attach_bodies, has_effect, is_sink
+from graphweld.passes.frames import LoopFrame
+from graphweld.passes.functionalise.assembly import Assembler, attach_bodies, has_effect, is_copied_to_users
 from graphweld.passes.functionalise.branching import DEEPEST, Choice, NotStructuredError
 from graphweld.passes.functionalise.flattening import Flat
 from graphweld.passes.prune import reachable
-from graphweld.passes.traits import BACK_EDGE_SOURCES, EXITS, MERGES, SOURCES
+from graphweld.passes.traits import BACK_EDGE_SOURCES, FLOW_OPS, MERGES, SOURCES, SWITCHES
 
 
 class _Variable(NamedTuple):
@@ -21,114 +19,96 @@ class _Variable(NamedTuple):
     next_iteration: Node
 
 
-def structured(function: Function) -> Function:
-    """An equivalent function without flow ops. Raises NotStructuredError, with nothing changed, if none is found."""
-    return _Converter(function.copy()).run()
-
-
-class _Converter:
-    def __init__(self, function: Function) -> None:
-        self._function = function
-        self._body = function.body
-        order = self._body.topological_order()
-        self._frames = Frames(order)
-        self._members: dict[LoopFrame, list[Node]] = {frame: [] for frame in (self._frames.root, *self._frames.loops)}
-        for node in order:
-            self._members[self._frames.of[node]].append(node)
-        self._made: list[list[Function]] = []
-        # The inputs of each new `While` that decide whether it is dead. A dead loop must have all of them dead.
-        self._deciding: dict[Node, int] = {}
-
-    def run(self) -> Function:
-        for frame in reversed(self._frames.loops):
-            self._convert_loop(frame)
-        flat = Flat(self._body)
-        self._flatten(flat, self._in_order(self._frames.root))
-        if any(flat.signals[node].branch is not flat.top for node in self._function.results):
-            raise NotStructuredError("a result may be dead")
-        if flat.loop is not None:
-            raise NotStructuredError("a LoopCond is outside every loop")
-        flat.drop_idle_nodes()
-        args = [flat.value(node.output()).tensor.node for node in self._function.args]
-        results = [flat.signals[node].waits[0] for node in self._function.results]
-        result = Assembler(flat, self._function.name, self._made).assemble(list(flat.graph), args, results)
-        result.control_outputs = [node for node in result.control_outputs if is_sink(node)]
-        self._register_bodies(result)
-        return result
-
-    def _in_order(self, frame: LoopFrame) -> list[Node]:
-        """The frame's nodes in topological order, which may be another now that each inner loop is one node."""
-        nodes = dict.fromkeys(node for node in self._members[frame] if node in self._body)
-        missing = {node: sum(before in nodes for before in forward_predecessors(node)) for node in nodes}
-        ready = sorted((node.id, node) for node in nodes if not missing[node])
-        order = []
-        while ready:
-            node = heapq.heappop(ready)[1]
-            order.append(node)
-            for after in node.successors():
-                if after in nodes and not (after.op in MERGES and node.op in BACK_EDGE_SOURCES):
-                    missing[after] -= 1
-                    if not missing[after]:
-                        heapq.heappush(ready, (after.id, after))
-        if len(order) < len(nodes):
-            raise NotStructuredError("a loop needs one of its own results")
-        return order
-
-    def _flatten(self, flat: Flat, nodes: list[Node]) -> None:
-        for node in nodes:
-            flat.visit(node)
-            deciding = node.inputs[: self._deciding.get(node, 0)]
-            if any(flat.value(source).branch is not flat.signals[node].branch for source in deciding):
-                raise NotStructuredError("a loop may be entered with only some of its values")
-
-    def _convert_loop(self, frame: LoopFrame) -> None:
+class Loop:
+    def __init__(self, frame: LoopFrame) -> None:
+        """Put a `While`, as yet without bodies, in the frame's place. The frame's own nodes stay in the graph."""
         if frame.depth > DEEPEST:
             raise NotStructuredError(f"loops nest more than {DEEPEST} deep")
-        variables = [_variable(enter) for enter in frame.enters if not enter.attr("is_constant")]
-        invariants = [enter for enter in frame.enters if enter.attr("is_constant")]
-        enters = [*(variable.enter for variable in variables), *invariants]
-        bringers = [*(variable.merge for variable in variables), *invariants]
-        flat = Flat(self._body)
-        args = [flat.add_argument(node, i, _dtype(enter)) for i, (node, enter) in enumerate(zip(bringers, enters))]
+        self.frame = frame
+        self._variables = [_variable(enter) for enter in frame.enters if not enter.attr("is_constant")]
+        self._invariants = [enter for enter in frame.enters if enter.attr("is_constant")]
+        self.boundary = {node for variable in self._variables for node in variable} | set(frame.exits)
+        graph = frame.enters[0].graph
+        self.flat = Flat(graph)
+        self._args: list[Node] = []
 
-        ends = {node for variable in variables for node in variable} | set(frame.exits)
-        nodes = [node for node in self._in_order(frame) if node not in ends]
-        if any(node.op in BACK_EDGE_SOURCES or node.op in EXITS for node in nodes):
-            raise NotStructuredError("a NextIteration belongs to no loop variable")
-        self._flatten(flat, nodes)
-        if flat.loop is None or not variables:
+        enters = [*(variable.enter for variable in self._variables), *self._invariants]
+        # An `Enter` becomes an `Identity`, so that its control inputs still count for it alone.
+        for enter in enters:
+            enter.op, enter.attrs = "Identity", {"T": _dtype(enter)}
+        self.node = graph.add("While", frame.name, [x.output() for x in enters], {"T": tuple(map(_dtype, enters))})
+        positions = {variable.merge.output(): index for index, variable in enumerate(self._variables)}
+        for node in frame.exits:
+            if (index := positions.get(_origin(node.inputs[0]))) is None:
+                raise NotStructuredError("an Exit does not give a loop variable's last value")
+            graph.replace_all_uses(node.output(), self.node.output(index))
+            graph.replace_control_uses(node, self.node)
+
+    def enter_from(self, outer: Flat) -> None:
+        """Make the arguments, given the enclosing frame, in which the loop is not always dead."""
+        branch, (copy,) = outer.signals[self.node]
+        inputs = []
+        for variable in self._variables:
+            inputs.append(outer.value(variable.enter.output()).tensor)
+            self.flat.bind(variable.merge, self._add_arg(variable.merge.name, variable.enter))
+        # A gradient's loop tests again the predicates of the branches that it lies in, through several `Enter`s.
+        known_sides = outer.known_sides(branch)
+        inside: dict[Output, Output] = {}
+        for enter in self._invariants:
+            tensor = outer.value(enter.output()).tensor
+            if tensor not in inside and is_copied_to_users(tensor.node):
+                inside[tensor] = self.flat.add("Const", enter.name, self.flat.top, attrs=tensor.node.attrs).output()
+            elif tensor not in inside:
+                inside[tensor] = self._add_arg(enter.name, enter)
+                inputs.append(tensor)
+            self.flat.bind(enter, inside[tensor])
+        self.flat.given = {(inside[x], sides): side for (x, sides), side in known_sides.items() if x in inside}
+        outer.graph.set_inputs(copy, inputs)
+        copy.attrs = {"T": tuple(arg.attr("T") for arg in self._args)}
+
+    def finish(self, outer: Flat, made: list[list[Function]]) -> None:
+        """Give the `While` its bodies, once the frame has been flattened and its inner loops are finished."""
+        flat = self.flat
+        if flat.loop is None or not self._variables:
             raise NotStructuredError("a loop has no condition")
         outside, inside = flat.loop.branches
-        if any(flat.branch_of_inputs(variable.next_iteration) is not inside for variable in variables):
+        if any(flat.branch_of_inputs(variable.next_iteration) is not inside for variable in self._variables):
             raise NotStructuredError("a NextIteration does not follow the loop's condition")
-        positions = {arg.output(): index for index, arg in enumerate(args)}
-        outputs: dict[Node, int] = {}
-        for node in frame.exits:
-            tensor = flat.value(node.inputs[0]).tensor
-            if flat.branch_of_inputs(node) is not outside or tensor not in positions:
-                raise NotStructuredError("an Exit does not give a loop variable's last value")
-            outputs[node] = positions[tensor]
+        if any(flat.branch_of_inputs(node) is not outside for node in self.frame.exits):
+            raise NotStructuredError("an Exit does not follow the loop's condition")
+        self._require_dead_as_a_whole(outer)
+        attach_bodies(outer.signals[self.node].waits[0], self._split(flat.loop, made), made)
 
-        following = [flat.value(variable.next_iteration.inputs[0]).tensor for variable in variables]
-        following += [arg.output() for arg in args[len(variables) :]]
-        condition, body = self._split(flat, flat.loop, frame.name, args, following)
-        loop = self._replace_frame(frame, enters, outputs)
-        attach_bodies(loop, [condition, body], self._made)
-        # What reads invariants alone runs even if the variables are dead.
-        varying = reachable(args[: len(variables)], Node.successors)
-        has_early_effect = any(has_effect(x) and x not in varying and flat.branch_of[x] is flat.top for x in flat.graph)
-        self._deciding[loop] = len(enters if has_early_effect else variables)
+    def _require_dead_as_a_whole(self, outer: Flat) -> None:
+        """A `While` is dead if any input is. In a frame, the nodes that read only the other inputs still run."""
+        branch = outer.signals[self.node].branch
+        entries = {variable.merge: variable.enter for variable in self._variables} | {x: x for x in self._invariants}
+        dead_first = [node for node, enter in entries.items() if outer.signals[enter].branch is branch]
+        if len(dead_first) == len(entries):
+            return
+        signals = self.flat.signals
 
-    def _split(
-        self, flat: Flat, loop: Choice, name: str, args: list[Node], following: list[Output]
-    ) -> tuple[Function, Function]:
+        def dying_with(node: Node) -> list[Node]:
+            return [x for x in node.successors() if x in signals and x.op not in MERGES and x.op != "ControlTrigger"]
+
+        dead = reachable(dead_first, dying_with)
+        for node, signal in signals.items():
+            matters = node.op in SWITCHES or (node.op not in FLOW_OPS and has_effect(node))
+            if matters and signal.branch is self.flat.top and node not in dead:
+                raise NotStructuredError("a part of a loop may run although the rest is dead")
+
+    def _add_arg(self, name: str, enter: Node) -> Output:
+        self._args.append(self.flat.add("_Arg", name, self.flat.top, (), {**enter.attrs, "index": len(self._args)}))
+        return self._args[-1].output()
+
+    def _split(self, loop: Choice, made: list[list[Function]]) -> list[Function]:
         """The condition has the nodes that run in every iteration, even the last, and the body has the others."""
+        flat, name, args = self.flat, self.frame.name, self._args
         outside, inside = loop.branches
+        following = [flat.value(variable.next_iteration.inputs[0]).tensor for variable in self._variables]
+        following += [arg.output() for arg in args[len(following) :]]
         verdict = flat.add("_Retval", f"{name}/verdict", flat.top, [loop.checked], {"T": dtypes.bool_, "index": 0})
-        results = [
-            flat.add("_Retval", f"{arg.name}/next", inside, [tensor], {"T": arg.attr("T"), "index": index})
-            for index, (arg, tensor) in enumerate(zip(args, following))
-        ]
+        results = [flat.add("_Retval", f"{x.name}/next", inside, [y], x.attrs) for x, y in zip(args, following)]
         flat.drop_idle_nodes()
         if any(flat.branch_of[node].lies_in(outside) for node in flat.graph):
             raise NotStructuredError("a node runs after the last iteration but before the Exit")
@@ -148,35 +128,10 @@ class _Converter:
             raise NotStructuredError("the body reads a stateful node of the condition")
         header = [node for node in header if node.op not in SOURCES or node.op == "_Arg" or _is_read(node, in_body)]
         body = [node for node in flat.graph if node in needed]
-        return (
-            Assembler(flat, f"{name}/cond", self._made).assemble(header, args, [verdict]),
-            Assembler(flat, f"{name}/body", self._made).assemble(body, args, results),
-        )
-
-    def _replace_frame(self, frame: LoopFrame, enters: list[Node], outputs: dict[Node, int]) -> Node:
-        assert frame.parent is not None
-        graph, members = self._body, self._members[frame.parent]
-        inside = [node for node in self._members[frame] if node in graph]
-        # An `Enter` becomes an `Identity`, so that its control inputs still count for it alone.
-        for enter in enters:
-            enter.op, enter.attrs = "Identity", {"T": _dtype(enter)}
-        loop = graph.add("While", frame.name, [x.output() for x in enters], {"T": tuple(x.attr("T") for x in enters)})
-        members.append(loop)
-        for node, index in outputs.items():
-            graph.replace_all_uses(node.output(), loop.output(index))
-            graph.replace_control_uses(node, loop)
-        graph.remove(*inside)
-        return loop
-
-    def _register_bodies(self, function: Function) -> None:
-        pending, seen = [function], set()
-        while pending:
-            for node in pending.pop().body:
-                if PENDING in node.attrs:
-                    bodies = self._made[node.attrs.pop(PENDING)]  # type: ignore[index]
-                    set_bodies(node, bodies)
-                    pending += [body for body in bodies if body not in seen]
-                    seen.update(bodies)
+        return [
+            Assembler(flat, f"{name}/cond", made).assemble(header, args, [verdict]),
+            Assembler(flat, f"{name}/body", made).assemble(body, args, results),
+        ]
 
 
 def _variable(enter: Node) -> _Variable:
@@ -188,6 +143,12 @@ def _variable(enter: Node) -> _Variable:
             if back.op in BACK_EDGE_SOURCES and len(back.uses()) == 1 and not back.control_uses:
                 return _Variable(enter, merge, back)
     raise NotStructuredError("an Enter does not start a loop variable")
+
+
+def _origin(tensor: Output) -> Output:
+    while tensor.node.op in SWITCHES or tensor.node.op in ("Identity", "RefIdentity"):
+        tensor = tensor.node.inputs[0]
+    return tensor
 
 
 def _dtype(enter: Node) -> DType:
