@@ -25,6 +25,8 @@ _POINTS = {2: (0.0, 1.0, -1.0), 4: (0.0, 0.625, -0.625, 1.5, -1.5)}
 _MOST_FILTERS = 1024  # a tile of results is kept on the stack
 # The cost model, in cycles.
 _TRANSFORM_CYCLES_A_VECTOR = 8
+_UNCACHED_CYCLES_A_VECTOR = 20  # once the transformed tiles outgrow the last-level cache
+_MOST_CACHED_BYTES = 8 << 20
 _WEIGHT_BYTES_A_CYCLE = 8
 
 
@@ -92,7 +94,8 @@ def winograd_conv(b: Builder, planner: Planner, conv: Tensor) -> Tensor | None:
     def tiled_cycles(tile: int) -> float:
         planes, rows = (tile + 2) ** 2, product(_tile_counts(x.shape, padding, tile))
         vectors = planes * planner.hint(rows) * (-(-channels // lanes) + -(-count // lanes))
-        return cycles(planes, rows) + vectors * _TRANSFORM_CYCLES_A_VECTOR
+        spills = vectors * planner.target.vector_bytes > _MOST_CACHED_BYTES
+        return cycles(planes, rows) + vectors * (_UNCACHED_CYCLES_A_VECTOR if spills else _TRANSFORM_CYCLES_A_VECTOR)
 
     tile = min(_POINTS, key=tiled_cycles)
     if tiled_cycles(tile) > 0.9 * cycles(9, product(conv.shape[:-1])):
