@@ -169,6 +169,27 @@ def test_assets_are_found_by_the_init_op_and_by_later_calls(tmp_path):
     assert model.variables["words"].item() == model.signatures["read"]()["y"].item() == b"weld"
 
 
+@pytest.mark.parametrize("owner", ["models--ours", "models--other"])
+def test_an_asset_may_link_to_a_blob_of_its_own_repository_in_a_hub_cache(tmp_path, owner):
+    (tmp_path / "words.txt").write_text("weld")
+
+    def build():
+        path = tf.constant(str(tmp_path / "words.txt"))
+        v1.add_to_collection(v1.GraphKeys.ASSET_FILEPATHS, path)
+        return tf.no_op(), {"read": tf.io.read_file(path)}
+
+    snapshot = export(tmp_path / "models--ours/snapshots/abc", build)
+    asset, blob = snapshot / "assets/words.txt", tmp_path / owner / "blobs/123"
+    blob.parent.mkdir(parents=True)
+    asset.rename(blob)
+    asset.symlink_to(f"../../../../{owner}/blobs/123")
+    if owner == "models--ours":
+        assert gw.load(snapshot).signatures["read"]()["y"].item() == b"weld"
+    else:
+        with pytest.raises(gw.ModelFormatError, match="outside its folder"):
+            gw.load(snapshot)
+
+
 def test_arguments_of_a_dumped_function_are_variables_and_feeds(tmp_path):
     (tmp_path / "body.pbtxt").write_text("""
         node { name: "w" op: "_Arg" attr { key: "T" value { type: DT_RESOURCE } } attr { key: "index" value { i: 0 } } }

@@ -225,3 +225,14 @@ def test_progress_shows_only_when_compiling_is_slow(stream, step, expected):
             now = done * step
             line.update(done, 3)
     assert stream.getvalue() == expected
+
+
+def test_run_takes_several_steps_and_saves(command, frozen, tmp_path):
+    def build():
+        named("y", tf.Variable(0, name="count").assign_add(2))
+
+    tf.raw_ops.SaveV2(prefix=str(tmp_path / "start"), tensor_names=["count"], shape_and_slices=[""], tensors=[10])
+    arguments = ("run", frozen(build).path, "-f", "y", "--checkpoint", "start", "--steps", 3, "--save-checkpoint")
+    assert command(*arguments, "out/end", "--json")["outputs"]["y"]["values"] == 16
+    assert tf.train.load_variable(str(tmp_path / "out"), "count") == 16
+    assert "'out' is a folder" in command(*arguments, "out", status=1)

@@ -106,11 +106,86 @@ def test_a_wrong_prefix_suggests_the_right_one(exports):
         Checkpoint(exports / "training/model.ckpt")
 
 
+V1_TYPES = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+]
+
+
 @pytest.mark.parametrize("name", ["old", "old-00000-of-00001"])
-def test_the_v1_format_is_recognised(tmp_path, name):
-    tf.raw_ops.Save(filename=str(tmp_path / name), tensor_names=["v"], data=[1.0])
-    with pytest.raises(ModelFormatError, match="old V1 format"):
-        Checkpoint(tmp_path / "old")
+def test_every_type_comes_back_from_the_v1_format(tmp_path, name):
+    tensors = {dtype: np.array([[1, 0, -100]]).astype(dtype) for dtype in V1_TYPES}
+    tensors |= {"scalar": np.array(2.5), "strings": np.array([b"", b"a\0\xff"], object)}
+    tensors |= {f"large{i}": np.tile(MATRIX, (3, 1)) + i for i in range(4)}  # several blocks
+    tf.raw_ops.Save(filename=str(tmp_path / name), tensor_names=list(tensors), data=list(tensors.values()))
+    checkpoint = Checkpoint(tmp_path / "old")
+    assert checkpoint.keys() == sorted(tensors)
+    for key, value in tensors.items():
+        np.testing.assert_array_equal(checkpoint.read(key), value, strict=True)
+
+
+@pytest.fixture
+def v1_shards(tmp_path):
+    for shard, (spec, part) in enumerate([("9000 4 0,5000:-", MATRIX[:5000]), ("9000 4 5000,4000:-", MATRIX[5000:])]):
+        path = str(tmp_path / f"old-0000{shard}-of-00002")
+        tf.raw_ops.SaveSlices(filename=path, tensor_names=["m"], shapes_and_slices=[spec], data=[part])
+    (tmp_path / "old.meta").write_text("not a shard")
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["old", "old-?????-of-00002", "old-?????-of-?????", "old*", "old-00001-of-00002"])
+def test_v1_slices_are_joined_across_shards(v1_shards, name):
+    checkpoint = Checkpoint(v1_shards / name)
+    np.testing.assert_array_equal(checkpoint.read("m"), MATRIX)
+    np.testing.assert_array_equal(checkpoint.read("m", "9000 4 4990,20:1,2"), MATRIX[4990:5010, 1:3])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: path.unlink(), "holds only 20000 of 36000 values of the tensor 'm'"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "00001-of-00002' is truncated"),
+        (lambda path: path.write_bytes(b"\1" + path.read_bytes()[1:]), "does not match its checksum"),
+    ],
+)
+def test_a_damaged_v1_shard(v1_shards, damage, message):
+    damage(v1_shards / "old-00001-of-00002")
+    with pytest.raises(ModelFormatError, match=message):
+        Checkpoint(v1_shards / "old").read("m")
+
+
+def test_a_folder_names_its_own_latest_checkpoint_even_after_it_is_copied(exports, scratch):
+    # The state file has the full path of the original.
+    assert str(exports) in (scratch / "training/checkpoint").read_text()
+    assert Checkpoint(scratch / "training").prefix == scratch / "training/model.ckpt-7"
+    assert Checkpoint(scratch / "tf2").prefix == scratch / "tf2/variables/variables"
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        (None, r"has no file 'checkpoint' that names one. Did you mean '.*model.ckpt-7'"),
+        ('model_checkpoint_path: "gone"', "names 'gone' as the latest"),
+        ('model_checkpoint_path: "../tf1/variables/variables"', "none of that name in its folder"),
+        ("", "none of that name"),
+        ("model_checkpoint_path: ", "checkpoint' is damaged"),
+    ],
+)
+def test_a_folder_that_names_no_checkpoint(scratch, state, message):
+    path = scratch / "training/checkpoint"
+    path.unlink() if state is None else path.write_text(state)
+    with pytest.raises(ModelFormatError, match=message):
+        Checkpoint(path.parent)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from graphweld.core.errors import ModelFormatError
+import graphweld as gw
 from graphweld.formats import Checkpoint, read_model
 from graphweld.graph import check_node, verify
 from tests.corpus import CORPUS, needs_corpus
@@ -14,7 +14,6 @@ from tests.reference import tf
 pytestmark = needs_corpus
 
 CASES = sorted(path.parent for path in CORPUS.glob("*/*/runs.json"))
-V1_CHECKPOINT = "serving_session_bundle"
 
 
 def reference_graph(model):
@@ -54,15 +53,32 @@ def test_a_model_reads_as_in_tensorflow(case):
         function = model.graph.library[proto.signature.name]
         verify(function)
         assert_same_nodes(function.body, proto.node_def)
-    if case.name == V1_CHECKPOINT:
-        with pytest.raises(ModelFormatError, match="old V1 format"):
-            Checkpoint(model.checkpoint)
-    elif "checkpoint" in runs or (case / "variables/variables.index").exists():
+    if "checkpoint" in runs or (case / "variables/variables.index").exists():
         checkpoint, reader = Checkpoint(model.checkpoint), tf.train.load_checkpoint(str(model.checkpoint))
         keys = sorted(reader.get_variable_to_shape_map())
         assert checkpoint.keys() == keys
         for key in keys:
             assert_same_array(checkpoint.read(key), reader.get_tensor(key))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [case for case in CASES if any(case.rglob("*.index")) or any(case.glob("*.meta"))],
+    ids=lambda case: case.name,
+)
+@pytest.mark.filterwarnings("error")
+def test_a_loaded_checkpoint_is_saved_as_it_was(case, tmp_path):
+    runs = json.loads((case / "runs.json").read_text())
+    file = read_model(case / runs["path"], runs.get("tags"))
+    model = gw.load(case / runs["path"], tags=runs.get("tags"), jit="off")
+    if not model.variables:
+        pytest.skip("the model has no variables")
+    model.restore_checkpoint(file.checkpoint)  # the init op may have changed some
+    model.save_checkpoint(tmp_path / "saved")
+    ours, theirs = (tf.train.load_checkpoint(str(prefix)) for prefix in (tmp_path / "saved", file.checkpoint))
+    assert ours.get_variable_to_dtype_map() == theirs.get_variable_to_dtype_map()
+    for key in theirs.get_variable_to_dtype_map():
+        np.testing.assert_array_equal(ours.get_tensor(key), theirs.get_tensor(key), strict=True)
 
 
 @pytest.mark.parametrize("name", ["keras_imagenet_main.pbtxt", "opens2s_gnmt_mixed_precision.pbtxt.gz"])

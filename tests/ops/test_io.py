@@ -37,6 +37,20 @@ def test_restore_gives_whole_tensors_and_slices(twins, tmp_path):
     twins().agree([*whole, *part])
 
 
+def test_all_restore_ops_read_the_v1_format(twins, tmp_path):
+    with tf.Graph().as_default() as graph, session(graph) as running:
+        path = str(tmp_path / "old-00000-of-00001")
+        running.run(raw.Save(filename=path, tensor_names=[*SAVED], data=[*SAVED.values()]))
+    pattern = str(tmp_path / "old-?????-of-?????")
+    words = raw.Restore(file_pattern=pattern, tensor_name="words", dt=tf.string)
+    part = raw.RestoreSlice(file_pattern=pattern, tensor_name="weights", shape_and_slice="4 6 1,2:-", dt=tf.float32)
+    mistyped = raw.Restore(file_pattern=pattern, tensor_name="step", dt=tf.int32)
+    step = restore(pattern, ["step"], [tf.int64])
+    both = twins()
+    both.agree([words, part, *step])
+    both.refuse(gw.InvalidArgumentError, "'step' should be int32, but is int64", [mistyped])
+
+
 def test_restore_names_what_is_wrong(twins, tmp_path):
     prefix = save(tmp_path / "checkpoint")
     misspelt, mistyped = restore(prefix, ["weight"], [tf.float32]), restore(prefix, ["step"], [tf.int32])

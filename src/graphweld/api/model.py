@@ -1,5 +1,6 @@
 """A loaded model."""
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from types import MappingProxyType
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from graphweld.api.call import Call
+from graphweld.api.checkpoints import Checkpoints
 from graphweld.api.names import NameTable
 from graphweld.api.signature import SignatureFunction
 from graphweld.api.variables import Variables
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import quoted
-from graphweld.formats import ModelFile
+from graphweld.formats import Checkpoint, ModelFile
 from graphweld.runtime.executor import MOST_PLANS, Executor
 from graphweld.runtime.state import ModelState
 
@@ -54,9 +56,10 @@ class Model:
     `signatures` maps names to functions, `variables` maps names to arrays and is assignable, and `stats` counts.
     """
 
-    def __init__(self, file: ModelFile, executor: Executor) -> None:
+    def __init__(self, file: ModelFile, executor: Executor, restored: Checkpoint | None = None) -> None:
         self._file = file
         self._executor = executor
+        self._checkpoints = Checkpoints(file, executor, restored)
         self._call_for = lru_cache(MOST_PLANS)(partial(Call, executor))
         functions = ((name, SignatureFunction(executor, name, entry)) for name, entry in file.signatures.items())
         self.signatures: Mapping[str, SignatureFunction] = MappingProxyType(
@@ -83,6 +86,14 @@ class Model:
         except TypeError:  # a name that cannot be hashed is no string, which the call itself explains
             call = Call(self._executor, *request)
         return call.run(values)
+
+    def save_checkpoint(self, prefix: str | os.PathLike[str]) -> None:
+        """Write the variables as a TensorFlow checkpoint. Until that is complete, the one at `prefix` stays whole."""
+        self._checkpoints.save(prefix)
+
+    def restore_checkpoint(self, prefix: str | os.PathLike[str]) -> None:
+        """Take the variables from a checkpoint, or from a folder's latest. If that fails, nothing changes."""
+        self._checkpoints.restore(prefix)
 
     def __repr__(self) -> str:
         return (

@@ -90,13 +90,19 @@ def run(
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the results as .npz, or one as .npy.")
     ] = None,
+    steps: Annotated[
+        int, typer.Option("--steps", min=1, metavar="N", help="Call it this often, and give the last results.")
+    ] = 1,
+    save_checkpoint: Annotated[
+        str | None, typer.Option("--save-checkpoint", metavar="PREFIX", help="Save the variables afterwards.")
+    ] = None,
     tags: Tags = None,
     checkpoint: CheckpointPrefix = None,
     jit: Jit = "auto",
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a model once."""
+    """Run a model."""
     from graphweld.cli import display, outputs
     from graphweld.cli.inputs import read_inputs
     from graphweld.cli.progress import ProgressLine
@@ -107,7 +113,13 @@ def run(
         request = choose_request(model, signature, fetches or [], targets or [])
         if output is not None:
             outputs.check_destination(output, len(request.outputs))
-        results = request.bind(read_inputs(inputs or [], request))()
+        if save_checkpoint is not None:
+            model._checkpoints.destination(save_checkpoint)
+        call = request.bind(read_inputs(inputs or [], request))
+        for _ in range(steps):
+            results = call()
+    if save_checkpoint is not None:
+        model.save_checkpoint(save_checkpoint)
     if output is not None:
         outputs.save(output, results)
     if as_json:

@@ -1,4 +1,4 @@
-"""Readers for TensorFlow's files: GraphDef, MetaGraph, SavedModel and checkpoints."""
+"""TensorFlow's files: GraphDef, MetaGraph, SavedModel and checkpoints."""
 
 from graphweld.formats.checkpoint import Checkpoint
 from graphweld.formats.model_file import ModelFile, Saver, Signature, TensorInfo

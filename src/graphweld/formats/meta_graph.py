@@ -120,12 +120,19 @@ def decode_assets(meta_graph: Any, graph: Graph, folder: Path, source: str) -> d
     collection = _sorted_map(meta_graph.collection_def).get(_ASSET_COLLECTION)
     if not protos and collection is not None:
         protos = [parse("AssetFileDef", item.value, f"{source}: an asset") for item in collection.any_list.value]
-    root = os.path.realpath(folder)
+    root = Path(os.path.realpath(folder))
     assets = {}
     for proto in protos:
         path = folder / "assets" / proto.filename
-        if "\0" in proto.filename or not Path(os.path.realpath(path)).is_relative_to(root):
+        if "\0" in proto.filename or not _belongs_to_model(Path(os.path.realpath(path)), root):
             raise ModelFormatError(f"{source} has the asset {quoted(proto.filename)}, which is outside its folder")
         if graph.tensor(proto.tensor_info.name):  # tools that prune a graph leave its list of assets alone
             assets[_tensor_name(proto.tensor_info.name)] = path
     return assets
+
+
+def _belongs_to_model(file: Path, folder: Path) -> bool:
+    """Both are free of links. In Hugging Face's cache, a snapshot's files are links to its own repository's blobs."""
+    repository = file.parent.parent
+    is_blob = file.parent.name == "blobs" and repository.name.startswith("models--")
+    return file.is_relative_to(folder) or (is_blob and folder.is_relative_to(repository / "snapshots"))

@@ -1,4 +1,4 @@
-"""The parts of TensorFlow's protobuf schemas that we read, in descriptor pools of our own.
+"""The parts of TensorFlow's protobuf schemas that we read and write, in descriptor pools of our own.
 
 A field is `name=number:type`. After the type, `*` marks a repeated field and `?` a member of the message's oneof, which
 is always called `kind`. Maps are written as the repeated entries that they are on the wire.
@@ -65,11 +65,17 @@ _MESSAGES = {
     "CooSparse": "values_tensor_name=1:string indices_tensor_name=2:string dense_shape_tensor_name=3:string",
     "Composite": "components=2:TensorInfo*",
     # Checkpoints
-    "BundleHeader": "num_shards=1:int32 endianness=2:int32",
+    "BundleHeader": "num_shards=1:int32 endianness=2:int32 version=3:Versions",
     "BundleEntry": """dtype=1:DataType shape=2:Shape shard_id=3:int32 offset=4:int64 size=5:int64 crc32c=6:fixed32
         slices=7:Slice*""",
     "Slice": "extent=1:Extent*",
     "Extent": "start=1:int64 length=2:int64?",
+    "SavedSlices": "meta=1:SavedSlicesMeta data=2:SavedSlice",
+    "SavedSlicesMeta": "tensor=1:SavedTensorMeta*",
+    "SavedTensorMeta": "name=1:bytes shape=2:Shape type=3:DataType slice=4:Slice*",
+    "SavedSlice": "data=3:Tensor",
+    "CheckpointState": """model_checkpoint_path=1:bytes all_model_checkpoint_paths=2:bytes*
+        all_model_checkpoint_timestamps=3:double* last_preserved_timestamp=4:double""",
 }
 
 # Nothing here is used. It is listed so that any other word in a text graph can be reported as a mistake.

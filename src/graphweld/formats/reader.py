@@ -8,7 +8,7 @@ from typing import Any
 
 from graphweld.core.errors import ModelFormatError
 from graphweld.formats import foreign, meta_graph, table
-from graphweld.formats.checkpoint import find_v1_file
+from graphweld.formats.checkpoint_paths import exact_prefix
 from graphweld.formats.files import LARGEST_MESSAGE, describe, open_file
 from graphweld.formats.graph_def import decode_graph
 from graphweld.formats.messages import HEAD_BYTES, decode_message
@@ -69,7 +69,6 @@ def _read_message(path: Path) -> tuple[str, Any]:
 def _read_meta_graph(proto: Any, file: Path, source: str) -> ModelFile:
     graph = decode_graph(proto.graph_def, source)
     prefix = file.with_name(re.sub(r"(?<=.)(\.meta\b[^/]*|\.[^.]*)$", "", file.name))
-    checkpoint = prefix if os.path.exists(f"{prefix}.index") else find_v1_file(prefix)
     return ModelFile(
         "meta_graph",
         file,
@@ -78,7 +77,7 @@ def _read_meta_graph(proto: Any, file: Path, source: str) -> ModelFile:
         tuple(proto.meta_info_def.tags),
         meta_graph.decode_signatures(proto, graph, source),
         meta_graph.decode_saver(proto, graph),
-        checkpoint,
+        exact_prefix(prefix),
     )
 
 
@@ -86,8 +85,8 @@ def _read_saved_model(proto: Any, file: Path, source: str) -> ModelFile:
     graph = decode_graph(proto.graph_def, source)
     saver = meta_graph.decode_saver(proto, graph)
     prefix = file.parent / "variables" / "variables"
-    has_checkpoint = os.path.lexists(f"{prefix}.index")
-    if saver and not has_checkpoint and any(node.op in _VARIABLE_OPS for node in graph):
+    checkpoint = exact_prefix(prefix)
+    if saver and not checkpoint and any(node.op in _VARIABLE_OPS for node in graph):
         missing = Path(f"{prefix}.index") if os.path.isdir(prefix.parent) else prefix.parent
         raise ModelFormatError(
             f"{source} has variables, but {describe(missing)}, which holds their values, does not exist. "
@@ -101,7 +100,7 @@ def _read_saved_model(proto: Any, file: Path, source: str) -> ModelFile:
         tuple(proto.meta_info_def.tags),
         meta_graph.decode_signatures(proto, graph, source),
         saver,
-        prefix if has_checkpoint else None,
+        checkpoint,
         meta_graph.decode_assets(proto, graph, file.parent, source),
         meta_graph.decode_init_op(proto, graph, source),
     )

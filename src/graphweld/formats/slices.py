@@ -1,12 +1,16 @@
 """Parts of a partitioned tensor: how RestoreV2 spells them, and the keys that a checkpoint files them under."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
 
 WHOLE = -1  # the length of an extent that covers its axis
 
 Extents = tuple[tuple[int, int], ...]  # a start and a length for each axis
 Region = tuple[range, ...]
+Part = tuple[Region, Callable[[], np.ndarray]]  # a stored slice, and how to read it
 
 _SPEC = re.compile(r"((?:\d{1,19} +)+)((?:-|\d{1,19},\d{1,19})(?::(?:-|\d{1,19},\d{1,19}))*)", re.ASCII)
 
@@ -18,6 +22,10 @@ def parse_spec(spec: str) -> tuple[tuple[int, ...], Extents]:
         raise ValueError("expected the full shape and then the extents, as in '10 4 0,5:-'")
     pairs = [(0, WHOLE) if extent == "-" else extent.split(",") for extent in match[2].split(":")]
     return tuple(map(int, match[1].split())), tuple((int(pair[0]), int(pair[1])) for pair in pairs)
+
+
+def decode_extents(proto: Any) -> Extents:
+    return tuple((axis.start, axis.length if axis.HasField("length") else WHOLE) for axis in proto.extent)
 
 
 def region_of(extents: Extents, shape: Sequence[int]) -> Region:

@@ -1,15 +1,20 @@
-"""The sorted table of keys and values that a checkpoint's index is: LevelDB's file format."""
+"""A sorted table of keys and values in LevelDB's format: a checkpoint's index, or a shard of a V1 checkpoint."""
 
-from collections.abc import Iterator
+import io
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
 
 from graphweld.core.errors import ModelFormatError
 from graphweld.formats import snappy
-from graphweld.formats.wire import read_varint
+from graphweld.formats.wire import read_varint, varint
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _TRAILER_BYTES = 5  # after each block: its compression, and a checksum
 _UNCOMPRESSED, _SNAPPY = 0, 1
+_BLOCK_BYTES = 1 << 18  # as TensorFlow's
 
 
 def mask_checksum(crc: int) -> int:
@@ -17,25 +22,89 @@ def mask_checksum(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+class Block(NamedTuple):
+    limit: bytes  # no key in the block is greater, and every later one is
+    offset: int
+    size: int
+
+
 def read_table(data: bytes, source: str) -> Iterator[tuple[bytes, bytes]]:
     """Every key with its value, in order. Each block's checksum is verified."""
-    if not data:
+    file = io.BytesIO(data)
+    for block in list_blocks(file, source):
+        with _reporting_damage(source):
+            yield from _entries(_read_block(file, block.offset, block.size))
+
+
+def list_blocks(file: BinaryIO, source: str) -> list[Block]:
+    length = file.seek(0, io.SEEK_END)
+    if not length:
         raise ModelFormatError(f"{source} is empty; expected a checkpoint's index")
-    if len(data) < _FOOTER_BYTES or not data.endswith(MAGIC):
+    file.seek(max(0, length - _FOOTER_BYTES))
+    footer = file.read()
+    if length < _FOOTER_BYTES or not footer.endswith(MAGIC):
         raise ModelFormatError(
-            f"{source} is truncated, or is not a checkpoint's index: its {len(data):,} bytes lack the closing mark"
+            f"{source} is truncated, or is not a checkpoint's index: its {length:,} bytes lack the closing mark"
         )
-    try:
-        footer = data[-_FOOTER_BYTES:]
+    blocks: list[Block] = []
+    with _reporting_damage(source):
         position = _read_handle(footer, 0)[2]  # of the meta index, which checkpoints leave empty
-        offset, size, _ = _read_handle(footer, position)
-        end = 0
-        for _, handle in _entries(_read_block(data, offset, size)):
+        for limit, handle in _entries(_read_block(file, *_read_handle(footer, position)[:2])):
             offset, size, _ = _read_handle(handle, 0)
-            if offset < end:
+            if blocks and offset < blocks[-1].offset + blocks[-1].size:
                 raise ValueError("its blocks overlap")
-            end = offset + size
-            yield from _entries(_read_block(data, offset, size))
+            blocks.append(Block(limit, offset, size))
+    return blocks
+
+
+def look_up(file: BinaryIO, blocks: list[Block], key: bytes, source: str) -> bytes | None:
+    """The value of a key, for which only its block is read."""
+    position = bisect_left(blocks, key, key=lambda block: block.limit)
+    if position == len(blocks):
+        return None
+    with _reporting_damage(source):
+        entries = _entries(_read_block(file, blocks[position].offset, blocks[position].size))
+        return next((value for found, value in entries if found == key), None)
+
+
+def encode_table(values: Mapping[bytes, bytes]) -> bytes:
+    import google_crc32c
+
+    table = bytearray()
+
+    def add_block(entries: list[tuple[bytes, bytes]]) -> bytes:
+        block = _encode_block(entries) + bytes([_UNCOMPRESSED])
+        handle = varint(len(table)) + varint(len(block) - 1)
+        table.extend(block + mask_checksum(google_crc32c.value(block)).to_bytes(4, "little"))
+        return handle
+
+    groups: list[list[tuple[bytes, bytes]]] = []
+    size = _BLOCK_BYTES
+    for key, value in sorted(values.items()):
+        if size >= _BLOCK_BYTES:
+            groups.append([])
+            size = 0
+        groups[-1].append((key, value))
+        size += len(key) + len(value)
+    index = [(group[-1][0], add_block(group)) for group in groups]
+    handles = add_block([]) + add_block(index)
+    return bytes(table) + handles.ljust(_FOOTER_BYTES - len(MAGIC), b"\0") + MAGIC
+
+
+def _encode_block(entries: list[tuple[bytes, bytes]]) -> bytes:
+    """No key shares bytes with the one before, so binary search may start from any."""
+    block, starts = bytearray(), []
+    for key, value in entries:
+        starts.append(len(block))
+        block += varint(0) + varint(len(key)) + varint(len(value)) + key + value
+    starts = starts or [0]
+    return bytes(block) + b"".join(number.to_bytes(4, "little") for number in (*starts, len(starts)))
+
+
+@contextmanager
+def _reporting_damage(source: str) -> Iterator[None]:
+    try:
+        yield
     except IndexError:
         raise ModelFormatError(f"{source} is damaged: a block ends in the middle of an entry") from None
     except ValueError as error:
@@ -48,18 +117,20 @@ def _read_handle(data: bytes, position: int) -> tuple[int, int, int]:
     return offset, size, position
 
 
-def _read_block(data: bytes, offset: int, size: int) -> bytes:
+def _read_block(file: BinaryIO, offset: int, size: int) -> bytes:
     import google_crc32c
 
-    end = offset + size
-    if end + _TRAILER_BYTES > len(data):
-        raise ValueError(f"it has {len(data):,} bytes, but a block ends at byte {end:,}")
-    stored = int.from_bytes(data[end + 1 : end + _TRAILER_BYTES], "little")
-    if mask_checksum(google_crc32c.value(data[offset : end + 1])) != stored:
+    length = file.seek(0, io.SEEK_END)
+    if offset + size + _TRAILER_BYTES > length:
+        raise ValueError(f"it has {length:,} bytes, but a block ends at byte {offset + size:,}")
+    file.seek(offset)
+    data, trailer = file.read(size), file.read(_TRAILER_BYTES)
+    checksum = google_crc32c.extend(google_crc32c.value(data), trailer[:1])
+    if mask_checksum(checksum) != int.from_bytes(trailer[1:], "little"):
         raise ValueError(f"the block at byte {offset:,} does not match its checksum")
-    if data[end] not in (_UNCOMPRESSED, _SNAPPY):
-        raise ValueError(f"the block at byte {offset:,} has the unknown compression {data[end]}")
-    return snappy.decompress(data[offset:end]) if data[end] == _SNAPPY else data[offset:end]
+    if trailer[0] not in (_UNCOMPRESSED, _SNAPPY):
+        raise ValueError(f"the block at byte {offset:,} has the unknown compression {trailer[0]}")
+    return snappy.decompress(data) if trailer[0] == _SNAPPY else data
 
 
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:

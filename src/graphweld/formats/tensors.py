@@ -59,6 +59,16 @@ def has_readable_values(dtype: DType) -> bool:
     return dtype.kind not in ("resource", "variant", "other")
 
 
+def decode_exact_values(proto: Any, dtype: DType, shape: tuple[int, ...]) -> np.ndarray:
+    """The values of a tensor that must list them all. Raises ValueError otherwise."""
+    values = _listed_values(proto, dtype)
+    if len(values) != math.prod(shape):
+        raise ValueError(f"it has {len(values):,} values for the shape {format_shape(shape)}")
+    array = aligned_empty(dtype, shape)
+    array.reshape(-1)[:] = values
+    return array
+
+
 def _decode_values(proto: Any, dtype: DType, shape: tuple[int, ...]) -> np.ndarray:
     if not has_readable_values(dtype):
         raise ValueError("Graphweld does not read stored values of this type")

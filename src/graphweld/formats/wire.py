@@ -18,6 +18,23 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
     raise ValueError("a number is longer than 64 bits")
 
 
+def varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value >= 0x80:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes((*encoded, value))
+
+
+def encode_text(text: str | bytes) -> bytes:
+    return text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
+
+
+def decode_text(text: bytes) -> str:
+    """Bytes that are not UTF-8 survive the way back through `encode_text`."""
+    return text.decode("utf-8", "surrogateescape")
+
+
 def split_strings(data: bytes, count: int, gap: int = 0) -> list[bytes]:
     """Decode `count` varint lengths, `gap` other bytes, then the strings. Raises ValueError unless that is all."""
     lengths = []
