@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         progress(f"{error.log}Could not build the workload: {error}\nbenchmarks/requirements.txt lists what is needed.")
         return 1
     machine.confine_to(options.threads)
+    primed: set[str] = set()
     run = {
         name: run_workload(
             WORKLOADS[name],
@@ -30,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             options.rounds or WORKLOADS[name].rounds,
             options.seconds,
             options.threads,
+            primed,
         )
         for name, folder in folders.items()
     }

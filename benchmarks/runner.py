@@ -17,9 +17,15 @@ from benchmarks.workloads import Workload
 
 
 def run_workload(
-    workload: Workload, folder: Path, engines: Sequence[str], rounds: int, seconds: float, threads: int
+    workload: Workload,
+    folder: Path,
+    engines: Sequence[str],
+    rounds: int,
+    seconds: float,
+    threads: int,
+    primed: set[str],
 ) -> dict[str, Result]:
-    """Measure those of `engines` that can run the workload."""
+    """Measure those of `engines` that can run the workload. `primed` holds the peers that have been started before."""
     engines = [engine for engine in engines if engine == OURS or engine in workload.peers]
     if not engines:
         return {}
@@ -27,9 +33,14 @@ def run_workload(
     for engine, result in results.items():
         with _recording_problems(result):
             store.convert_for(engine, folder)
-            # This start is thrown away: it caches the engine's bytecode, and its libraries' and model's pages.
-            progress(f"{folder.name}: priming {engine}")
-            measure(engine, workload, folder, threads, 0)
+            # This start is thrown away: it caches the engine's bytecode and its libraries' pages. Graphweld imports
+            # other modules for each model, and has no installer that has compiled them all.
+            if engine == OURS or engine not in primed:
+                progress(f"{folder.name}: priming {engine}")
+                measure(engine, workload, folder, threads, 0)
+                primed.add(engine)
+    for file in filter(Path.is_file, folder.rglob("*")):
+        file.read_bytes()  # so that no engine is the one to wait for the disk
     for index in range(rounds):
         # The order turns, so that a drift in the machine's speed falls on no engine in particular.
         shift = index % len(engines)

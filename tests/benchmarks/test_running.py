@@ -34,6 +34,11 @@ def test_engines_are_primed_and_then_take_turns(monkeypatch: pytest.MonkeyPatch)
     assert run(monkeypatch) == (0, ["graphweld", "xla", "graphweld", "xla", "xla", "graphweld"])
 
 
+def test_a_peer_is_primed_once_in_a_run(monkeypatch: pytest.MonkeyPatch) -> None:
+    _, started = run(monkeypatch, workload="mlp,lstm")
+    assert (started.count("graphweld"), started.count("xla")) == (2 + 4, 1 + 4)
+
+
 @pytest.mark.parametrize(("wrong", "expected"), [("graphweld", 1), ("xla", 0)])
 def test_only_graphweld_fails_the_command(
     monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str], wrong: str, expected: int
