@@ -1,5 +1,7 @@
 """Ops that a one-node graph cannot test, under the file (relative to `tests/`) that does."""
 
+from graphweld.ops.updates import APPLY_OPS, PURE_OP_UPDATES, SPARSE_APPLY_OPS
+
 TESTED_ELSEWHERE = {
     "ops/test_control.py": (
         "Case",
@@ -14,7 +16,7 @@ TESTED_ELSEWHERE = {
         "While",
     ),
     "ops/test_equivalents.py": ("BatchNormWithGlobalNormalization", "FusedPadConv2D", "TopK", "Where"),
-    "ops/test_io.py": ("ReadFile", "RestoreV2"),
+    "ops/test_io.py": ("ReadFile", "Restore", "RestoreSlice", "RestoreV2"),
     "ops/test_state.py": (
         "Assign",
         "AssignAdd",
@@ -31,5 +33,32 @@ TESTED_ELSEWHERE = {
         "Variable",
         "VariableShape",
         "VariableV2",
+    ),
+    "flow/test_dataflow.py": (
+        "ControlTrigger",
+        "Enter",
+        "Exit",
+        "FakeParam",
+        "LoopCond",
+        "Merge",
+        "NextIteration",
+        "RefEnter",
+        "RefExit",
+        "RefIdentity",
+        "RefMerge",
+        "RefNextIteration",
+        "RefSwitch",
+        "Switch",
+        "_SwitchN",
+    ),
+    "ops/test_random_streams.py": ("_DrawRandom", "_SkipRandom"),
+    "ops/test_updates.py": (
+        *APPLY_OPS,
+        *PURE_OP_UPDATES,
+        *SPARSE_APPLY_OPS,
+        "CountUpTo",
+        "ResourceCountUpTo",
+        "_CheckUpdate",
+        "_ScatterRows",
     ),
 }
