@@ -3,7 +3,7 @@
 from functools import cache
 
 from graphweld.cluster.clustering import Cluster, ClusterInput, Role
-from graphweld.cluster.needs import SIZE_DTYPES, needed_values
+from graphweld.cluster.needs import SIZE_DTYPES, Needs
 from graphweld.core.dtypes import DType
 from graphweld.core.shapes import PartialShape
 from graphweld.graph import AttrValue, Function, Graph, Node, Output
@@ -11,9 +11,9 @@ from graphweld.ops.families.state import VARIABLE_READERS
 from graphweld.passes.traits import SOURCES
 
 
-def encapsulate(name: str, group: list[Node]) -> Cluster:
+def encapsulate(name: str, group: list[Node], needs: Needs) -> Cluster:
     """`group` is in topological order. Control edges that cross its boundary are left to the order of the steps."""
-    return _Encapsulator(group).cluster(name)
+    return _Encapsulator(group, needs).cluster(name)
 
 
 def _is_handle(node: Node) -> bool:
@@ -21,10 +21,10 @@ def _is_handle(node: Node) -> bool:
 
 
 class _Encapsulator:
-    def __init__(self, group: list[Node]) -> None:
+    def __init__(self, group: list[Node], needs: Needs) -> None:
         outer = group[0].graph
         self._group = group
-        self._needed = needed_values(group)
+        self._needed = {tensor: need.role for tensor, need in needs.values(group).items()}
         self._body = Graph(outer.library, outer.producer)
         self._dtypes = cache(Node.output_dtypes)  # a node may have thousands of outputs
         self._copies: dict[Node, Node] = {}

@@ -4,22 +4,24 @@ from graphweld.cluster.clustering import Cluster, Clustering
 from graphweld.cluster.encapsulation import encapsulate
 from graphweld.cluster.marking import Marking, Policy
 from graphweld.cluster.native import NativePolicy
+from graphweld.cluster.needs import Needs
 from graphweld.graph import Function, Node
 from graphweld.passes.traits import SOURCES
 
 
 def form_clusters(function: Function, *, min_size: int = 1) -> Clustering:
     """Cluster by the native policy. `min_size` counts the nodes that compute. The function is not changed."""
-    return _cluster_with(function, NativePolicy(function, min_size))
+    policy = NativePolicy(function, min_size)
+    return _cluster_with(function, policy, policy.needs)
 
 
-def _cluster_with(function: Function, policy: Policy) -> Clustering:
+def _cluster_with(function: Function, policy: Policy, needs: Needs) -> Clustering:
     marking = Marking(policy)
     clusters: list[Cluster] = []
     work: list[Node | Cluster] = []
     for step in marking.run():
         if isinstance(step, list):
-            clusters.append(encapsulate(f"cluster_{len(clusters)}", step))
+            clusters.append(encapsulate(f"cluster_{len(clusters)}", step, needs))
             work.append(clusters[-1])
         elif step.op not in SOURCES and step.op != "_Retval":
             work.append(step)

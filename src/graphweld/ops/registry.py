@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from graphweld.ops.context import HostContext
 from graphweld.prim import Builder, Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
+V = TypeVar("V")
 
 # Searched in this order, so that a usual model imports few of them; any other module of `families` follows.
 _COMMON_FAMILIES = ("basic", "state", "elementwise", "shape", "linear", "activation")
@@ -41,6 +42,13 @@ class OpDefinition:
     reads_only_shapes: bool = False
     # Says why a node with these attributes cannot be run at all, or returns None.
     unsupported: Callable[[Node], str | None] | None = None
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the op can be in a cluster. Loops, branches, lists and TensorArrays have a host kernel as well."""
+        from graphweld.ops.tracing import is_traced
+
+        return not self.is_host or is_traced(self.name)
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -129,12 +137,16 @@ def blame(node: Node) -> Iterator[None]:
         raise ResourceExhaustedError(f"{node!r}: out of memory") from None
 
 
-def lower(b: Builder, definition: OpDefinition, node: Node, inputs: Sequence[Tensor]) -> list[Tensor]:
-    """Apply an op that is defined over primitives."""
+def lower(b: Builder, definition: OpDefinition, node: Node, inputs: Sequence[V]) -> list[V]:
+    """Apply an op that is defined over primitives. The values are tensors, unless the op is a traced one."""
     b.origin = repr(node)
     with blame(node):
-        if definition.dtypes is not None and inputs and inputs[0].dtype not in definition.dtypes:
-            raise InvalidArgumentError(f"does not take {inputs[0].dtype}")
+        if (
+            definition.dtypes is not None
+            and inputs
+            and (dtype := cast(Tensor, inputs[0]).dtype) not in definition.dtypes
+        ):
+            raise InvalidArgumentError(f"does not take {dtype}")
         return _flatten(definition.function(b, *node.group_inputs(inputs), **definition.attrs(node)))
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim
 from graphweld.core.guards import Assumptions
-from graphweld.graph import Function, Node, Output
-from graphweld.ops import find_op, lower
-from graphweld.prim import Builder, Program, Tensor
+from graphweld.graph import Function, Node
+from graphweld.ops.tracing_windows import ProvingBuilder
+from graphweld.prim import Program, Tensor
+from graphweld.runtime.lowering_tracer import Tracer
 
 Bound = Sequence[tuple[Node, np.ndarray]]
 
@@ -46,27 +48,18 @@ class Arguments:
 
 def lower_cluster(function: Function, arguments: Arguments, dims: Sequence[Dim], assumptions: Assumptions) -> Program:
     """`dims` stands in for the arguments' flat sizes. Decisions about symbols are added to `assumptions`."""
-    b = Builder(assumptions)
+    b = ProvingBuilder(assumptions)
     remaining = iter(dims)
-    values: dict[Output, Tensor] = {}
+    values: dict[Node, Tensor] = {}
     for node, array in arguments.data:
-        values[node.output()] = b.param(dtypes.from_numpy(array.dtype), list(islice(remaining, array.ndim)))
+        values[node] = b.param(dtypes.from_numpy(array.dtype), list(islice(remaining, array.ndim)))
     for node, array in arguments.weights:
-        values[node.output()] = b.param(dtypes.from_numpy(array.dtype), array.shape, weight=True)
+        values[node] = b.param(dtypes.from_numpy(array.dtype), array.shape, weight=True)
     for node, array in arguments.sizes:
         elements = np.array(list(islice(remaining, array.size)), object).reshape(array.shape)
-        values[node.output()] = b.const(elements, dtypes.from_numpy(array.dtype))
+        values[node] = b.const(elements, dtypes.from_numpy(array.dtype))
     for node, array in arguments.static:
-        values[node.output()] = b.const(array.copy())  # the caller may change its own array later
-
-    for node in function.body.topological_order():
-        if node.op == "Const":
-            b.origin = repr(node)
-            constant = node.attr("value")
-            values[node.output()] = b.const(constant.array(), constant.dtype)
-        elif node.op not in ("_Arg", "_Retval", "NoOp"):
-            definition = find_op(node.op)
-            assert definition is not None and not definition.is_host, f"{node!r} cannot be in a cluster"
-            results = lower(b, definition, node, [values[source] for source in node.inputs])
-            values.update((node.output(index), result) for index, result in enumerate(results))
-    return b.program([values[node.inputs[0]] for node in function.results])
+        values[node] = b.const(array.copy())  # the caller may change its own array later
+    results = Tracer(b).run(function, [values[node] for node in function.args])
+    b.settle_claims()
+    return b.program(cast("list[Tensor]", results))

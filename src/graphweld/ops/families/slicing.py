@@ -4,21 +4,80 @@ from graphweld.core import dtypes
 from graphweld.core.dim import Dim, ceildiv, maximum, minimum
 from graphweld.core.guards import UndecidableError
 from graphweld.core.shapes import format_shape
+from graphweld.ops.linear_forms import Linear, linear_form
 from graphweld.ops.operands import flip, normal_axis, require, require_rank, size_list, static_int, static_ints
 from graphweld.ops.registry import op
-from graphweld.prim import Builder, Tensor
+from graphweld.ops.tracing_windows import ProvingBuilder
+from graphweld.prim import Builder, NotCompilableError, Tensor
+from graphweld.prim import primitives as p
+from graphweld.prim.ir import post_order
+
+
+def _entries(b: Builder, vector: Tensor, name: str) -> list[Tensor]:
+    """The elements as scalars. Those that were known before they were joined are known still."""
+    require(vector.dtype.is_integer, f"{name} must hold integers, and holds {vector.dtype}")
+    require_rank(vector, name, 1)
+    parts = vector.inputs if vector.op is p.concat else [vector]
+    return [_scalar(b, b.slice_axis(part, 0, i, 1)) for part in parts for i in range(b.static(part.shape[0]))]
+
+
+def _scalar(b: Builder, x: Tensor) -> Tensor:
+    return x.inputs[0] if x.op is p.reshape and x.inputs[0].rank == 0 else b.reshape(x, ())
+
+
+def _wide(b: Builder, index: Tensor) -> Tensor:
+    return index if index.dtype.itemsize >= 4 else b.convert(index, dtypes.int32)
+
+
+def _window(b: Builder, x: Tensor, axis: int, start: Tensor, size: Dim) -> Tensor:
+    """`size` elements of one axis from a place that is known only at run time, and that the caller has checked."""
+    if size == x.shape[axis]:
+        return x
+    if size == 1:
+        return b.reshape(b.gather(x, start, axis), (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    return b.gather(x, b.iota(size, start.dtype) + start, axis)
 
 
 @op("Slice", sizes=("begin", "size"))
 def slice_(b: Builder, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
-    starts, wanted = size_list(b, begin, "begin"), size_list(b, size, "size")
-    complaint = f"cannot take {format_shape(wanted)} elements at {format_shape(starts)} from {format_shape(x.shape)}"
-    require(len(starts) == len(wanted) == x.rank, complaint)
-    sizes = [dim - start if b.is_equal(count, -1) else count for dim, start, count in zip(x.shape, starts, wanted)]
-    for dim, start, count in zip(x.shape, starts, sizes):
+    entries, wanted = _entries(b, begin, "begin"), size_list(b, size, "size")
+    place = "" if begin.value is None else f" at {format_shape(b.dims_of(begin))}"
+    complaint = f"cannot take {format_shape(wanted)} elements{place} from {format_shape(x.shape)}"
+    require(len(entries) == len(wanted) == x.rank, complaint)
+    starts: list[Dim] = []
+    sizes: list[Dim] = []
+    for axis, (dim, entry, count) in enumerate(zip(x.shape, entries, wanted)):
+        is_open = b.is_equal(count, -1)
+        is_known = is_open or entry.value is not None
+        start = b.dims_of(entry)[0] if is_known else 0
+        count = dim - start if is_open else count
         for low, high in ((0, start), (0, count), (start + count, dim)):
             b.require_at_most(low, high, complaint)
+        if not is_known:
+            b.check((entry >= 0) & (entry <= dim - count), f"{complaint}: axis {axis} would begin at {{}}", entry)
+            x = _window(b, x, axis, entry, count)
+        starts.append(start)
+        sizes.append(count)
     return b.slice(x, starts, sizes)
+
+
+def _moving_length(b: Builder, first: Tensor, last: Tensor, dim: Dim) -> "Dim | None":
+    """The length of `first:last` if that is known and its place is not, claiming that it lies inside the axis."""
+    if not isinstance(b, ProvingBuilder) or first.value is not None or last.value is not None:
+        return None
+    start = linear_form(first)
+    difference = linear_form(last).plus(start, -1)
+    if not any(map(_rests_on_data, start.factors)):
+        return None
+    length = difference.constant + sum(factor * b.dims_of(x)[0] for x, factor in difference.factors.items())
+    if b.is_less(length, 0):
+        raise NotCompilableError("a slice that moves with a loop ends before it begins")
+    b.claims += [start, Linear[Tensor]({}, dim - length).plus(start, -1)]
+    return length
+
+
+def _rests_on_data(x: Tensor) -> bool:
+    return any(node.op is p.param or node.op.category == "control" for node in post_order([x]))
 
 
 def _clamp(b: Builder, value: Dim, low: Dim, high: Dim) -> Dim:
@@ -45,6 +104,20 @@ def _span(b: Builder, dim: Dim, begin: "Dim | None", end: "Dim | None", step: in
     return (0, 0, 1) if size == 0 else (start, size, 1 if size == 1 else step)
 
 
+def _single_index(b: Builder, x: Tensor, axis: int, entry: Tensor) -> tuple[Tensor, Dim]:
+    """A tensor that holds the element at `entry` of the axis, and where it holds it."""
+    dim, complaint = x.shape[axis], f"is outside axis {axis} of {format_shape(x.shape)}"
+    if entry.value is None:
+        entry = _wide(b, entry)
+        b.check((entry >= -dim) & (entry < dim), f"the index {{}} {complaint}", entry)
+        return _window(b, x, axis, b.select(entry < 0, entry + dim, entry), 1), 0
+    (given,) = b.dims_of(entry)
+    index = _from_front(b, given, dim)
+    for low, high in ((0, index), (index + 1, dim)):
+        b.require_at_most(low, high, f"the index {given} {complaint}")
+    return x, index
+
+
 @op("StridedSlice", sizes=("begin", "end"), static=("strides",))
 def strided_slice(
     b: Builder,
@@ -60,7 +133,7 @@ def strided_slice(
     shrink_axis_mask: int,
 ) -> Tensor:
     require_rank(strides, "strides", 1)
-    begins, ends, steps = size_list(b, begin, "begin"), size_list(b, end, "end"), static_ints(b, strides, "strides")
+    begins, ends, steps = _entries(b, begin, "begin"), _entries(b, end, "end"), static_ints(b, strides, "strides")
     require(len(begins) == len(ends) == len(steps), "begin, end and strides must have one length")
     require(ellipsis_mask & (ellipsis_mask - 1) == 0, "a slice can have only one ellipsis")
     indexed = sum(not (ellipsis_mask | new_axis_mask) >> entry & 1 for entry in range(len(steps)))
@@ -81,14 +154,18 @@ def strided_slice(
             shape.append(1)
         elif shrink_axis_mask & bit:
             require(step > 0, f"the stride of a single index must be positive, and is {step}")
-            index = _from_front(b, first, x.shape[axis])
-            for low, high in ((0, index), (index + 1, x.shape[axis])):
-                b.require_at_most(low, high, f"the index {first} is outside axis {axis} of {format_shape(x.shape)}")
+            x, index = _single_index(b, x, axis, first)
             spans.append((index, 1, 1))
         else:
             require(step != 0, f"the stride of axis {axis} must not be zero")
-            limits = None if begin_mask & bit else first, None if end_mask & bit else last
-            spans.append(_span(b, x.shape[axis], *limits, step))
+            has_both_ends = step == 1 and not (begin_mask | end_mask) & bit
+            length = _moving_length(b, first, last, x.shape[axis]) if has_both_ends else None
+            if length is None:
+                start = None if begin_mask & bit else b.dims_of(first)[0]
+                spans.append(_span(b, x.shape[axis], start, None if end_mask & bit else b.dims_of(last)[0], step))
+            else:
+                x = _window(b, x, axis, _wide(b, first), length)
+                spans.append((0, length, 1))
             shape.append(spans[-1][1])
     keep_whole(x.rank - len(spans))
     return b.reshape(b.slice(x, [s[0] for s in spans], [s[1] for s in spans], [s[2] for s in spans]), shape)

@@ -1,0 +1,111 @@
+"""Applying a function's nodes to a builder, through the bodies of its loops and branches."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from graphweld.core.errors import ResourceExhaustedError
+from graphweld.core.guards import UndecidableError
+from graphweld.graph import Function, Node, Output
+from graphweld.ops import blame, find_op, lower
+from graphweld.ops.operands import require_rank
+from graphweld.ops.tracing import find_traced
+from graphweld.ops.tracing_arrays import TracedArray
+from graphweld.ops.tracing_windows import ProvingBuilder
+from graphweld.passes.bodies import FUNCTIONAL_OPS, IFS, WHILES, bodies_of
+from graphweld.passes.forwarding import Forwarding
+from graphweld.prim import NotCompilableError, Tensor
+from graphweld.runtime.lowering_flow import Branch, Value, Values, branch, loop, truth
+
+# Bodies are shared, and each may be traced several times, so the work can be exponential in the depth.
+_MOST_NESTED_NODES = 500_000
+
+
+class NodeNotCompilableError(NotCompilableError):
+    """`node` is the cluster's own node that cannot be compiled for these inputs, or that holds the one which cannot."""
+
+    def __init__(self, node: Node, reason: str) -> None:
+        super().__init__(f"{node!r}: {reason}")
+        self.node = node
+
+
+class Tracer:
+    def __init__(self, b: ProvingBuilder) -> None:
+        self._b = b
+        self._forwarding = Forwarding()
+        self._nested_nodes = 0
+
+    def run(self, function: Function, arguments: Sequence[Value]) -> Values:
+        values: dict[Output, Value] = {node.output(): x for node, x in zip(function.args, arguments, strict=True)}
+        for node in function.body.topological_order():
+            if node.op not in ("_Arg", "_Retval", "NoOp"):
+                try:
+                    results = self._apply(node, [values[source] for source in node.inputs])
+                except NotCompilableError as error:
+                    raise NodeNotCompilableError(node, str(error)) from None
+                except UndecidableError:
+                    raise NodeNotCompilableError(node, "a size depends on data") from None
+                values.update((node.output(index), result) for index, result in enumerate(results))
+        return [values[node.inputs[0]] for node in function.results]
+
+    def _apply(self, node: Node, inputs: Values) -> Values:
+        b = self._b
+        if node.op == "Const":
+            b.origin = repr(node)
+            constant = node.attr("value")
+            return [b.const(constant.array(), constant.dtype)]
+        if node.op in FUNCTIONAL_OPS:
+            b.origin = repr(node)
+            arrays = list({x: None for x in inputs if isinstance(x, TracedArray)})
+            return (self._loop if node.op in WHILES else self._conditional)(node, inputs, arrays)
+        definition = find_traced(node.op) or find_op(node.op)
+        assert definition is not None and not definition.is_host, f"{node!r} cannot be in a cluster"
+        return lower(b, definition, node, inputs)
+
+    def _run_body(self, function: Function, arguments: Values) -> Values:
+        self._nested_nodes += len(function.body)
+        if self._nested_nodes > _MOST_NESTED_NODES:
+            raise NotCompilableError("its bodies are too large")
+        origin = self._b.origin
+        try:
+            return self.run(function, arguments)
+        except ResourceExhaustedError as error:
+            raise NotCompilableError(str(error)) from None  # the body may never run
+        finally:
+            self._b.origin = origin
+
+    def _loop(self, node: Node, inputs: Values, arrays: list[TracedArray]) -> Values:
+        condition, body = bodies_of(node)
+        unchanged = self._forwarding.unchanged(node)
+        carried = [position for position in range(len(inputs)) if position not in unchanged]
+
+        def among_inputs(values: Values) -> Values:
+            replacements = dict(zip(carried, values))
+            return [replacements.get(position, x) for position, x in enumerate(inputs)]
+
+        def test(values: Values) -> Tensor:
+            return truth(self._b, self._run_body(condition, among_inputs(values))[0])
+
+        def step(values: Values) -> Values:
+            results = self._run_body(body, among_inputs(values))
+            return [results[position] for position in carried]
+
+        return among_inputs(loop(self._b, test, step, [inputs[position] for position in carried], arrays))
+
+    def _conditional(self, node: Node, inputs: Values, arrays: list[TracedArray]) -> Values:
+        b, (selector, *arguments) = self._b, inputs
+        branches: list[Branch] = [partial(self._run_body, body, arguments) for body in bodies_of(node)]
+        if node.op in IFS:
+            return branch(b, truth(b, selector), branches[0], branches[1], arrays)
+        assert isinstance(selector, Tensor)
+        with blame(node):
+            require_rank(selector, "the branch index", 0)
+        # The last branch is also the default.
+        index = b.select(selector < 0, b.const(len(branches), selector.dtype), selector)
+
+        def choose(low: int, high: int) -> Values:
+            if high - low == 1:
+                return branches[low]()
+            middle = (low + high) // 2
+            return branch(b, index < middle, partial(choose, low, middle), partial(choose, middle, high), arrays)
+
+        return choose(0, len(branches))
