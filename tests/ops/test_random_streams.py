@@ -85,7 +85,7 @@ def test_concurrent_calls_share_out_the_stream(graph, tmp_path):
 
 def test_an_absurd_size_is_refused_before_allocating(graph, tmp_path):
     raw.RandomUniform(shape=[2**25, 2**25], dtype=tf.float32, name="draw")
-    with pytest.raises(gw.ResourceExhaustedError, match="'draw'"):
+    with pytest.raises(gw.ResourceExhaustedError, match="'draw.*needs .* bytes"):
         load(graph, tmp_path).run(["draw:0"])
 
 

@@ -4,7 +4,8 @@ The host kernels (`families.updates`) and the pass that decomposes updates both 
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
@@ -30,14 +31,16 @@ class Elementwise:
     dtypes: Collection[DType] = _INEXACT
     limits_scalars: bool = False  # TensorFlow checks the signs of its rate and regularisers
 
-    @property
+    @cached_property
     def definition(self) -> OpDefinition:
         return OpDefinition(self.formula.__name__, self.formula)
 
     def is_scalar(self, position: int) -> bool:
         return position >= self.variables and self.definition.input_names[position] not in ("grad", "value")
 
-    def checked(self, b: Builder, inputs: Sequence[Tensor], variable: str, allows_zero_rate: bool) -> list[Tensor]:
+    def checked(
+        self, b: Builder, inputs: Sequence[Tensor], variable: str, allows_zero_rate: bool = False
+    ) -> list[Tensor]:
         """The formula's inputs, which it would otherwise broadcast silently."""
         shape, results = inputs[0].shape, []
         for position, (name, x) in enumerate(zip(self.definition.input_names, inputs, strict=True)):
@@ -66,7 +69,7 @@ class ByPureOp:
         own = {name: value for name, value in node.attrs.items() if name[0] != "_" and name != "use_locking"}
         if "dtype" in own:
             own["T"] = own.pop("dtype")
-        return {**own, **self.attrs, "variable": variable}
+        return {**own, **self.attrs, "_variable": variable}
 
 
 def the_variable(name: str) -> str:
@@ -103,8 +106,8 @@ _OPTIMISERS = {
     "AdaMax": Elementwise(optimisers.adamax, 3, dtypes.FLOATS),
     "AddSign": Elementwise(optimisers.add_sign, 2, dtypes.FLOATS),
     "CenteredRMSProp": Elementwise(optimisers.centred_rms_prop, 4),
-    "Ftrl": Elementwise(optimisers.ftrl, 3, dtypes.FLOATS, limits_scalars=True),
-    "FtrlV2": Elementwise(optimisers.ftrl_v2, 3, dtypes.FLOATS, limits_scalars=True),
+    "Ftrl": Elementwise(optimisers.ftrl, 3, dtypes.FLOATS),
+    "FtrlV2": Elementwise(optimisers.ftrl_v2, 3, dtypes.FLOATS),
     "GradientDescent": Elementwise(optimisers.gradient_descent, 1),
     "KerasMomentum": Elementwise(optimisers.keras_momentum, 2),
     "Momentum": Elementwise(optimisers.momentum, 2),
@@ -128,7 +131,10 @@ def _optimiser_ops(verb: str, without: Collection[str] = ()) -> dict[str, Elemen
 
 APPLY_OPS = _optimiser_ops("Apply")
 # These take indices as well, and apply the formula to one row for each.
-SPARSE_APPLY_OPS = _optimiser_ops("SparseApply", without=_NEVER_SPARSE)
+SPARSE_APPLY_OPS = {
+    op: replace(update, limits_scalars=True) if "Ftrl" in op else update
+    for op, update in _optimiser_ops("SparseApply", without=_NEVER_SPARSE).items()
+}
 
 ELEMENTWISE_UPDATES = {
     **APPLY_OPS,
@@ -143,7 +149,7 @@ PURE_OP_UPDATES = {
         for combine in ("Update", "Add", "Sub", "Mul", "Div", "Min", "Max")
     },
     **{
-        f"{kind}ScatterNd{combine}": ByPureOp("_ScatterNd", {"combine": combine})
+        f"{kind}ScatterNd{combine}": ByPureOp(f"TensorScatter{combine}")
         for kind in ("", "Resource")
         for combine in ("Update", "Add", "Sub", "Min", "Max")
     },

@@ -58,8 +58,7 @@ def _update(node: Node, update: Elementwise | ByPureOp) -> None:
         inputs = [*old, *operands]
         if not _is_known_to_fit(node, update):
             types = tuple(source.dtype for source in inputs)
-            attrs = {"multiply_linear_by_lr": node.attr("multiply_linear_by_lr", False)}
-            inputs = writer.add("_CheckUpdate", *inputs, T=types, update=node.op, variable=name, **attrs).outputs()
+            inputs = writer.add("_CheckUpdate", *inputs, T=types, update=node.op, variable=name).outputs()
         new = writer.formula(partial(update.formula, **update.definition.attrs(node)), inputs)
     _assign(writer, node, handles, old, new)
 

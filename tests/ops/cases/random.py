@@ -29,7 +29,7 @@ CASES = [
                 for seed, seed2 in ((0, 1), (1, 0), (-5, -(2**40)), (2**62, 2**33))
             ),
             case(op, [2, -1], dtype=tf.float32, raises="negative size"),
-            case(op, [[2]], dtype=tf.float32, raises="must be a vector"),
+            case(op, [[2]], dtype=tf.float32, raises="must have rank 1"),
         )
     ),
     *(
@@ -72,8 +72,7 @@ CASES = [
     ),
     case("StatelessRandomUniform", np.int64([]), [-1, 7]),
     case("StatelessRandomUniform", [2], [1, 2, 3], raises=r"seed must have the shape \[2\]"),
-    case("StatelessRandomUniformV2", [5], KEY, COUNTER, 3),
-    case("StatelessRandomUniformV2", [5], KEY, COUNTER, 2, raises="must be Philox"),
+    *(case("StatelessRandomUniformV2", [5], KEY, COUNTER, algorithm) for algorithm in (2, 3)),
     case("StatelessRandomUniformV2", [5], KEY, COUNTER[:1], 1, raises="two elements or more"),
     case("StatelessRandomUniformV2", [5], COUNTER, COUNTER, 1, raises="key must have the shape"),
     case("StatelessRandomGetKeyCounter", SEED),

@@ -8,6 +8,7 @@ COMBINERS = ("Update", "Add", "Sub", "Min", "Max")
 ROWS = [[4], [0], [4], [2]]
 POINTS = np.int64([[[1, 2], [0, 0]], [[1, 2], [2, 3]]])
 SEGMENTS = ("UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMin", "UnsortedSegmentMax")
+WITH_NANS = np.where(bools(7, 16) & bools(7, 16, seed=1), np.float32(np.nan), floats(7, 16, seed=2))
 
 
 def no_indices(*shape):
@@ -22,12 +23,13 @@ CASES = [
             case(op, floats(5, 9), ROWS, floats(4, 9)),
             case(op, ints(3, 4), POINTS, ints(2, 2)),
             case(op, floats(3, 4, 2, dtype=np.float64), POINTS, floats(2, 2, 2, dtype=np.float64)),
-            case(op, floats(5), ROWS[:3] + [[5]], floats(4), raises=r"index \[5\] is outside the sizes \[5\]"),
+            case(op, floats(5), [*ROWS[:3], [5]], floats(4), raises=r"index \[5\] is outside the sizes \[5\]"),
         )
     ),
+    *(case(op, [np.nan, 1, 2.0], [[0], [1]], [1, np.nan]) for op in ("TensorScatterMin", "TensorScatterMax")),
+    *(case(op, WITH_NANS, [0, 1, 0, 1, 0, 2, 0], 4) for op in SEGMENTS[2:]),
     case("TensorScatterSub", ints(5, dtype=np.uint8), ROWS, ints(4, dtype=np.uint8)),
     case("TensorScatterAdd", floats(5, dtype=np.float16), ROWS, floats(4, dtype=np.float16)),
-    case("TensorScatterAdd", bools(5, 2), ROWS, bools(4, 2)),
     case("TensorScatterUpdate", bools(5, 2), ROWS, bools(4, 2)),
     case("TensorScatterUpdate", strings(5), ROWS, strings(4)),
     case("TensorScatterUpdate", floats(5, 2), no_indices(0, 1), floats(0, 2)),

@@ -1,4 +1,7 @@
-"""Writing elements by index, with every index checked. Repeated indices take effect in order."""
+"""Writing elements by index, with every index checked. Repeated indices take effect in order.
+
+Where one of these ops computes a variable's update, the annotation `_variable` names the variable for messages.
+"""
 
 from functools import reduce
 
@@ -30,6 +33,9 @@ def _combined(b: Builder, x: Tensor, rows: Tensor, updates: Tensor, combine: str
     )
     if combine == "Div":
         return _divided(b, x, rows, updates)
+    if combine in ("Min", "Max") and x.dtype.is_float:
+        # In TensorFlow an update that is NaN changes nothing.
+        updates = b.select(b.eq(updates, updates), updates, np.inf if combine == "Min" else -np.inf)
     return b.scatter(x, rows, -updates if combine == "Sub" else updates, _COMBINERS[combine])
 
 
@@ -82,28 +88,30 @@ def _fitted(b: Builder, x: Tensor, updates: Tensor, shape: tuple[Dim, ...], vari
 
 
 @op("_ScatterRows")
-def scatter_rows(b: Builder, x: Tensor, indices: Tensor, updates: Tensor, *, combine: str, variable: str) -> Tensor:
-    """What `ScatterAdd` and its kin store."""
-    require(x.rank > 0, f"{_subject(variable)} is a scalar, and so has no rows")
+def scatter_rows(
+    b: Builder, x: Tensor, indices: Tensor, updates: Tensor, *, combine: str, _variable: str = ""
+) -> Tensor:
+    """What `ScatterAdd` and its kin store. Unlike `TensorScatterAdd`, they broadcast a scalar."""
+    require(x.rank > 0, f"{_subject(_variable)} is a scalar, and so has no rows")
+    if 0 in indices.shape:
+        return x
     shape, indices = indices.shape + x.shape[1:], _wide(b, indices)
-    updates = _fitted(b, x, updates, shape, variable) if updates.rank else b.broadcast_to(updates, shape)
-    message = f"the index {{}} is not in [0, {{}}), the rows of {_subject(variable)}"
+    updates = _fitted(b, x, updates, shape, _variable) if updates.rank else b.broadcast_to(updates, shape)
+    message = f"the index {{}} is not in [0, {{}}), the rows of {_subject(_variable)}"
     b.check(_within(indices, x.shape[0]), message, indices, x.shape[0])
     return _scatter(b, x, 1, indices, updates, combine)
 
 
-@op("_ScatterNd")
-def scatter_nd_into(
-    b: Builder, x: Tensor, indices: Tensor, updates: Tensor, *, combine: str, variable: str, bad_indices_policy: str
+def _scatter_nd(
+    b: Builder, x: Tensor, indices: Tensor, updates: Tensor, combine: str, bad_indices_policy: str, variable: str = ""
 ) -> Tensor:
-    """What `ScatterNdAdd` and its kin store. They take a vector of indices as a list of rows."""
     require(
         bad_indices_policy in ("", "DEFAULT", "ERROR", "IGNORE"),
         f"{quoted(bad_indices_policy)} is not a policy for bad indices",
     )
     complaint = f"the indices {indices.type} cannot index {_subject(variable)} of shape {format_shape(x.shape)}"
-    require(x.rank > 0 and indices.rank > 0, complaint)
-    indices = _wide(b, b.reshape(indices, (indices.size, 1)) if indices.rank == 1 else indices)
+    require(indices.rank > 1, f"{complaint}: they must have two axes or more")
+    indices = _wide(b, indices)
     depth, writes = b.static(indices.shape[-1]), indices.shape[:-1]
     require(0 < depth <= x.rank, complaint)
     indexed = x.shape[:depth]
@@ -123,15 +131,12 @@ def scatter_nd_into(
     return _scatter(b, x, depth, rows, updates, combine)
 
 
-def _tensor_scatter(b: Builder, x: Tensor, indices: Tensor, updates: Tensor, policy: str, combine: str) -> Tensor:
-    require(indices.rank > 1, f"the indices must have two axes or more, and have {format_shape(indices.shape)}")
-    return scatter_nd_into(b, x, indices, updates, combine=combine, variable="", bad_indices_policy=policy)
-
-
 def _define_tensor_scatter(combine: str) -> None:
     @op(f"TensorScatter{combine}")
-    def tensor_scatter(b: Builder, x: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_policy: str) -> Tensor:
-        return _tensor_scatter(b, x, indices, updates, bad_indices_policy, combine)
+    def tensor_scatter(
+        b: Builder, x: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_policy: str, _variable: str = ""
+    ) -> Tensor:
+        return _scatter_nd(b, x, indices, updates, combine, bad_indices_policy, _variable)
 
 
 for _combine in ("Update", "Add", "Sub", "Min", "Max"):
@@ -141,7 +146,7 @@ for _combine in ("Update", "Add", "Sub", "Min", "Max"):
 @op("ScatterNd", sizes=("shape",))
 def scatter_nd(b: Builder, indices: Tensor, updates: Tensor, shape: Tensor, *, bad_indices_policy: str) -> Tensor:
     zeros = b.broadcast_to(zero(b, updates.dtype), size_list(b, shape, "the shape"))
-    return _tensor_scatter(b, zeros, indices, updates, bad_indices_policy, "Add")
+    return _scatter_nd(b, zeros, indices, updates, "Add", bad_indices_policy)
 
 
 @op("TensorStridedSliceUpdate", sizes=("begin", "end"), static=("strides",))
@@ -158,7 +163,7 @@ def strided_slice_update(
     ellipsis_mask: int,
     new_axis_mask: int,
     shrink_axis_mask: int,
-    variable: str = "",
+    _variable: str = "",
 ) -> Tensor:
     """Slices the elements' positions as `StridedSlice` would slice the elements, and writes to those."""
     masks = {"begin_mask": begin_mask, "end_mask": end_mask, "ellipsis_mask": ellipsis_mask}
@@ -167,7 +172,7 @@ def strided_slice_update(
     if 0 in places.shape:
         return x
     complaint = (
-        f"the slice of {_subject(variable)} has the shape {format_shape(places.shape)}, "
+        f"the slice of {_subject(_variable)} has the shape {format_shape(places.shape)}, "
         f"but the value has the shape {format_shape(value.shape)}"
     )
     wanted = (1,) * (value.rank - places.rank) + places.shape
@@ -187,7 +192,25 @@ def _define_segment_reduction(name: str, combine: str) -> None:
         if 0 not in data.shape:
             b.check(segments < size, "the segment {} is not in [0, {})", segments, size)
         empty = b.full((size, *row), _of_empty_segment(combine, data.dtype), data.dtype)
+        if combine in ("Min", "Max") and data.dtype.is_float and 0 not in data.shape + empty.shape:
+            return _extremes(b, empty, segments, data, combine)
         return _scatter(b, empty, 1, segments, data, combine)
+
+
+def _extremes(b: Builder, empty: Tensor, segments: Tensor, data: Tensor, combine: str) -> Tensor:
+    """In TensorFlow a NaN wipes out what came before it in its segment, and stays only if nothing comes after it."""
+    rows, width = b.reshape(segments, (segments.size,)), product(empty.shape[1:])
+    data, start = b.reshape(data, (rows.size, width)), b.reshape(empty, (empty.shape[0], width))
+    position = b.reshape(b.iota(rows.size), (rows.size, 1))
+
+    def last_in_segment(positions: Tensor) -> Tensor:
+        before_all = b.full((start.shape[0], positions.shape[1]), -1, positions.dtype)
+        return b.gather(b.scatter(before_all, rows, positions, p.max_), rows)
+
+    last_nan = last_in_segment(b.select(b.eq(data, data), -1, position))
+    counts = (position > last_nan) | b.eq(position, last_in_segment(position))
+    kept = b.select(counts, data, np.inf if combine == "Min" else -np.inf)
+    return b.reshape(b.scatter(start, rows, kept, _COMBINERS[combine]), empty.shape)
 
 
 def _of_empty_segment(combine: str, dtype: dtypes.DType) -> float | int:

@@ -33,13 +33,11 @@ Arrays = list[np.ndarray]
 
 
 @op("_CheckUpdate")
-def check_update(
-    b: Builder, inputs: list[Tensor], *, update: str, variable: str, multiply_linear_by_lr: bool
-) -> list[Tensor]:
+def check_update(b: Builder, inputs: list[Tensor], *, update: str, variable: str) -> list[Tensor]:
     """Passes on the inputs of a decomposed update, if the op named `update` would have taken them."""
     found = ELEMENTWISE_UPDATES.get(update)
     require(found is not None and len(inputs) == len(found.definition.input_names), f"cannot check {quoted(update)}")
-    return ELEMENTWISE_UPDATES[update].checked(b, inputs, variable, multiply_linear_by_lr)
+    return ELEMENTWISE_UPDATES[update].checked(b, inputs, variable)
 
 
 @host_op(*APPLY_OPS)
