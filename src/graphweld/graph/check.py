@@ -1,5 +1,6 @@
 """Two checks: that a node from a file fits its schema, and that our own edits have kept a graph sound."""
 
+from graphweld.core.dtypes import DType, resource
 from graphweld.core.text import quoted
 from graphweld.graph.function import Function
 from graphweld.graph.graph import Graph
@@ -18,8 +19,16 @@ def check_node(node: Node) -> None:
     if len(expected) != len(node.inputs):
         raise node.error(f"needs {len(expected)} inputs, but has {len(node.inputs)}")
     for position, (source, dtype) in enumerate(zip(node.inputs, expected)):
-        if source.node.is_known and source.dtype is not dtype:
+        if source.node.is_known and source.dtype is not dtype and not _passes_handle(node, position, dtype):
             raise node.error(f"needs input {position} to be {dtype}, but {quoted(source.name)} is {source.dtype}")
+
+
+def _passes_handle(node: Node, position: int, expected: DType) -> bool:
+    """A reference is declared with its variable's type, but it carries a handle, and enters a body as a resource."""
+    source = node.inputs[position]
+    if expected is resource:
+        return source.is_ref
+    return source.dtype is resource and any(node.input_refs()[position : position + 1])
 
 
 def verify(subject: Graph | Function) -> None:

@@ -55,7 +55,7 @@ class Frames:
             self.of_outputs[node] = loop
         elif node.op in EXITS or node.op in BACK_EDGE_SOURCES:
             if frame.parent is None:
-                raise node.error("belongs in a loop, but no `Enter` leads to it; a tensor inside a loop cannot be fed")
+                raise _misplaced(node, "belongs in a loop, but no `Enter` leads to it")
             if node.op in EXITS:
                 frame.exits.append(node)
                 self.of_outputs[node] = frame.parent
@@ -67,9 +67,12 @@ class Frames:
     def _mixed_frames_error(self, node: Node, other: Node) -> Error:
         pair = (forward_predecessors(node)[0], other)
         places = " and ".join(f"{quoted(before.name)} is {self.of_outputs[before]}" for before in pair)
-        if any(before.op == "_Arg" for before in pair):
-            return InvalidArgumentError(f"a tensor inside a loop cannot be fed: of the inputs of {node!r}, {places}")
-        return node.error(f"has inputs from different frames: {places}")
+        return _misplaced(node, f"has inputs from different frames: {places}")
+
+
+def _misplaced(node: Node, problem: str) -> Error:
+    """The model may be malformed, or else sound and cut apart by a feed."""
+    return InvalidArgumentError(f"{node!r} {problem} (a tensor inside a loop cannot be fed)")
 
 
 def forward_predecessors(node: Node) -> list[Node]:

@@ -5,7 +5,7 @@ those two moments, so the edges that keep the order are linear in number.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from graphweld.core.errors import ResourceExhaustedError
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node, Output, check_node
+from graphweld.passes.frames import Frames
 from graphweld.passes.prune import prune, reachable
-from graphweld.passes.traits import IDENTITIES, PLACEHOLDERS, SOURCES, anchor, has_flow, is_free, is_pure, join
+from graphweld.passes.traits import ENTERS, IDENTITIES, PLACEHOLDERS, SOURCES, anchor, has_flow, is_free, is_pure, join
 
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 IFS = frozenset({"If", "StatelessIf"})
@@ -49,9 +50,11 @@ class _Template:
 
     order: list[Node]
     effects: list[Node]  # the call ends after these
-    # Effects that may be dead or inside a loop. They run, but a control edge from them would be wrong.
-    loose_effects: list[Node]
-    has_flow: bool
+    has_flow: bool = False
+    # Effects inside loops run, but no control edge can leave a frame: `effects` has their loops' exits instead.
+    looped_effects: Sequence[Node] = ()
+    # These are alive even in a call that is dead, so what follows them does not yet depend on its start.
+    triggers: frozenset[Node] = frozenset()
 
 
 class Inliner:
@@ -108,7 +111,7 @@ class Inliner:
             for index, result in enumerate(callee.results)
             if is_awaited or template.has_flow or index in call.output_uses
         }
-        needed = reachable([*returned.values(), *template.effects, *template.loose_effects])
+        needed = reachable([*returned.values(), *template.effects, *template.looped_effects])
         if len(body) + len(needed) > _MOST_NODES:
             raise ResourceExhaustedError(f"inlining {call!r} makes a graph of more than {_MOST_NODES:,} nodes")
 
@@ -118,12 +121,14 @@ class Inliner:
         start = made.join("start", [*map(made.anchor, inputs), *call.control_inputs])
         copier = _Copier(made, start, gates_everything=self._has_flow)
         copier.bind(callee.args, arguments)
-        copier.copy([node for node in template.order if node in needed])
+        copier.copy([node for node in template.order if node in needed], template.triggers)
         results = {index: copier.tensor(result.inputs[0]) for index, result in returned.items()}
         # A result's own control inputs, and a start that nothing in the body waits for, also come before the end.
         effects = [*template.effects, *(before for result in returned.values() for before in result.control_inputs)]
         ends = [copier.node(node) for node in effects]
         if template.has_flow:
+            # An effect on a branch that is not taken is dead, and the call is not.
+            ends = [made.add("ControlTrigger", "effects", [], {}, ends)] if ends else []
             ends += map(made.anchor, results.values())
         end = made.join("end", ends if start is None else [*ends, start])
 
@@ -141,7 +146,7 @@ class Inliner:
             if call in self._control_outputs:
                 position = self._control_outputs[done] = self._control_outputs.pop(call)
                 self._function.control_outputs[position] = done
-        for node in map(copier.node, template.loose_effects):
+        for node in map(copier.node, template.looped_effects):
             self._control_outputs[node] = len(self._function.control_outputs)
             self._function.control_outputs.append(node)
         body.remove(call)
@@ -162,14 +167,20 @@ class Inliner:
     def _template(self, callee: Function) -> _Template:
         if callee not in self._templates:
             order = [node for node in callee.body.topological_order() if node.op not in ("_Arg", "_Retval")]
-            stateful = [node for node in order if _runs_unasked(node)]
-            if has_flow(order):
-                needed = reachable([*callee.results, *callee.control_outputs])
-                loose = [node for node in stateful if node not in needed]
-                self._templates[callee] = _Template(order, callee.control_outputs, loose, True)
-            else:
-                self._templates[callee] = _Template(order, [*callee.control_outputs, *stateful], [], False)
+            effects = [*callee.control_outputs, *(node for node in order if _runs_unasked(node))]
+            self._templates[callee] = (
+                _with_flow(callee, order, effects) if has_flow(order) else _Template(order, effects)
+            )
         return self._templates[callee]
+
+
+def _with_flow(callee: Function, order: list[Node], effects: list[Node]) -> _Template:
+    frames = Frames(callee.body.topological_order())
+    looped = [node for node in effects if frames.of_outputs[node] is not frames.root]
+    exits = [node for loop in frames.loops if looped and loop.parent is frames.root for node in loop.exits]
+    outside = [node for node in effects if frames.of_outputs[node] is frames.root]
+    triggers = frozenset(node for node in order if node.op == "ControlTrigger" and frames.of[node] is frames.root)
+    return _Template(order, [*outside, *exits], True, looped, triggers)
 
 
 def _runs_unasked(node: Node) -> bool:
@@ -183,13 +194,13 @@ class _NewNodes:
     def __init__(self, call: Node) -> None:
         self.call = call
         self.nodes: list[Node] = []
-        self._prefix = call.name
+        self.prefix = call.name
         if len(call.name) > _LONGEST_PREFIX:
             digest = zlib.crc32(call.name.encode("utf-8", "surrogateescape"))
-            self._prefix = f"{call.name[: _LONGEST_PREFIX // 3]}...{digest:08x}...{call.name[-_LONGEST_PREFIX // 3 :]}"
+            self.prefix = f"{call.name[: _LONGEST_PREFIX // 3]}...{digest:08x}...{call.name[-_LONGEST_PREFIX // 3 :]}"
 
     def add(self, op: str, name: str, inputs: list[Output], attrs: dict, waits: list[Node], device: str = "") -> Node:
-        name, device = f"{self._prefix}/{name}", device or self.call.device
+        name, device = f"{self.prefix}/{name}", device or self.call.device
         self.nodes.append(self.call.graph.add(op, name, inputs, attrs, control_inputs=waits, device=device))
         return self.nodes[-1]
 
@@ -229,9 +240,12 @@ class _Copier:
                 self._waiting.add(argument.node)
             self._arguments[arg] = argument
 
-    def copy(self, order: list[Node]) -> None:
+    def copy(self, order: list[Node], triggers: frozenset[Node]) -> None:
         for node in order:
-            self._copies[node] = self._made.add(node.op, node.name, [], node.attrs, [], node.device)
+            copy = self._copies[node] = self._made.add(node.op, node.name, [], node.attrs, [], node.device)
+            if node.op in ENTERS:
+                # Two calls of one function must not share a frame.
+                copy.attrs["frame_name"] = f"{self._made.prefix}/{node.typed_attr('frame_name', 'string')}"
         for node in order:
             copy = self._copies[node]
             for source in node.inputs:
@@ -240,6 +254,8 @@ class _Copier:
                 copy.graph.add_control_edge(self.node(before), copy)
             if self._start is not None:
                 self._wait(copy, self._start)
+            if node in triggers:
+                self._waiting.discard(copy)
 
     def tensor(self, source: Output) -> Output:
         if source.node in self._arguments:

@@ -34,7 +34,7 @@ def merge(context: HostContext, node: Node, inputs: Sequence[Token]) -> list[Tok
     return [inputs[index], np.array(index, np.int32)]
 
 
-@host_op("Enter", "RefEnter", "Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond")
+@host_op("Enter", "RefEnter", "Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond", "RefIdentity")
 def forward(context: HostContext, node: Node, data: np.ndarray) -> list[Token]:
     return [data]
 
