@@ -6,10 +6,12 @@ from graphweld.graph.function import Function, Library
 from graphweld.graph.graph import Graph, split_tensor_name
 from graphweld.graph.node import Node, Output
 from graphweld.graph.schema import OpSchema, op_schema
+from graphweld.graph.to_function import FunctionNames, argument_name, graph_to_function
 
 __all__ = [
     "AttrValue",
     "Function",
+    "FunctionNames",
     "FunctionRef",
     "Graph",
     "Library",
@@ -17,7 +19,9 @@ __all__ = [
     "OpSchema",
     "Output",
     "TensorAttr",
+    "argument_name",
     "check_node",
+    "graph_to_function",
     "op_schema",
     "split_tensor_name",
     "verify",

@@ -1,0 +1,1 @@
+"""Matchers for the nodes of a graph."""
