@@ -11,7 +11,7 @@ from graphweld.core.dtypes import DType
 from graphweld.core.errors import InvalidArgumentError, ResourceExhaustedError
 from graphweld.core.shapes import PartialShape
 from graphweld.core.text import quoted
-from graphweld.graph import Output
+from graphweld.graph import Graph, Output
 from graphweld.runtime.executor import Executor
 from graphweld.runtime.shortcuts import NO_SHORTCUT
 
@@ -28,11 +28,11 @@ class Call:
         """`subjects` are what errors call the feeds, if not by their tensors' names."""
         graph = executor.graph
         fed = [find_tensor(graph, name, "feed") for name in feeds]
-        fetched = [find_tensor(graph, name, "fetch") for name in fetches]
+        fetched = [_find_fetch(graph, name) for name in fetches]
         _require_distinct(fed, feeds)
         for purpose, tensors in (("feed", fed), ("fetch", fetched)):
             for tensor in tensors:
-                _require_plain(tensor, purpose)
+                _require_plain(tensor.node.inputs[0] if tensor.node.op == "_Retval" else tensor, purpose)
 
         # Plans take their feeds in one order, so that the caller's order does not cost a compilation.
         order = sorted(range(len(fed)), key=lambda position: fed[position].name)
@@ -78,6 +78,14 @@ class Call:
             raise ResourceExhaustedError("the call ran out of memory") from None
         self._last_call.counts = self._counts
         return results
+
+
+def _find_fetch(graph: Graph, name: str) -> Output:
+    """The `_Retval` of a graph that was once a function has no output, and stands for the value that it returns."""
+    tensor = graph.tensor(name) if isinstance(name, str) else None
+    if tensor is not None and tensor.index == 0 and tensor.node.op == "_Retval" and tensor.node.inputs:
+        return tensor
+    return find_tensor(graph, name, "fetch")
 
 
 def _require_distinct(tensors: Sequence[Output], names: Sequence[str]) -> None:

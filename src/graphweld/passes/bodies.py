@@ -4,10 +4,13 @@ Bodies are shared between nodes and between plans, so an edit goes to a copy, wh
 """
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from graphweld.core.dtypes import DType
-from graphweld.graph import Function, FunctionRef, Node, Output
+from graphweld.graph import Function, FunctionRef, Library, Node, Output
 
 IFS = frozenset({"If", "StatelessIf"})
 CASES = frozenset({"Case", "StatelessCase"})
@@ -16,6 +19,7 @@ FUNCTIONAL_OPS = IFS | CASES | WHILES
 
 _EDITION_MARK = "#"  # TensorFlow allows it in no function's name
 _editions = itertools.count(1)
+_recorded: ContextVar[list[str] | None] = ContextVar("recorded", default=None)
 
 
 def bodies_of(node: Node) -> list[Function]:
@@ -45,7 +49,27 @@ def register(function: Function) -> FunctionRef:
         stem = original_name(function.name)
         function.name = next(name for n in _editions if (name := f"{stem}{_EDITION_MARK}{n}") not in library)
         library[function.name] = function
+        if (names := _recorded.get()) is not None:
+            names.append(function.name)
     return FunctionRef(function.name)
+
+
+@contextmanager
+def registered_for(owner: object, library: Library) -> Iterator[None]:
+    """The functions that are registered meanwhile stay in the library only for as long as `owner` lives."""
+    names: list[str] = []
+    token = _recorded.set(names)
+    try:
+        yield
+    finally:
+        _recorded.reset(token)
+        if names:
+            weakref.finalize(owner, _remove, library, names)
+
+
+def _remove(library: Library, names: Sequence[str]) -> None:
+    for name in names:
+        del library[name]
 
 
 def original_name(name: str) -> str:

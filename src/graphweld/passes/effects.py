@@ -75,7 +75,7 @@ def _joined(first: PersistentMap[str, int], second: PersistentMap[str, int]) -> 
 
 
 def _reads_first(function: Function, accesses: Mapping[Node, Access]) -> list[Node]:
-    """A topological order in which a write waits for the reads of its variables for as long as anything else can run."""
+    """A topological order in which a write waits for its variables' reads while anything else can run."""
     unread = Counter(name for access in accesses.values() for name, writes in access.items() if not writes)
     missing = {node: len(node.predecessors()) for node in function.body}
     ready = [(node.id, node) for node, count in missing.items() if count == 0]
@@ -95,7 +95,7 @@ def _reads_first(function: Function, accesses: Mapping[Node, Access]) -> list[No
             held_for[awaited].append(node)
             continue
         order[node] = None
-        released = []
+        released: list[Node] = []
         for name, writes in access.items():
             unread[name] -= not writes
             if not unread[name]:

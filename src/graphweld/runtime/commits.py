@@ -47,6 +47,12 @@ class Commits:
                 raise InvalidArgumentError(f"{origin}: {error}") from None
         write_all(list(zip(self.variables, values)), is_private=True)
 
+    def seen_by_host(self, clusters: Sequence[Cluster]) -> set[Output]:
+        """The new values that a host kernel is given, and may keep. A variable needs its own copy of such a value."""
+        discreet = {*self._function.results, *(node for cluster in clusters for node in cluster.nodes)}
+        values = [result.inputs[0] for result in self._function.results[self.first_result :]]
+        return {value for value in values if any(user not in discreet for user, _ in value.uses())}
+
     def place_in_last_cluster(self, clustering: Clustering) -> None:
         """If a cluster runs last, have it write every new value over the old one, so that one call commits them all."""
         work = [step for step in clustering.steps if isinstance(step, Cluster) or count_working([step])]

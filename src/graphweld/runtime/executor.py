@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Executor:
         self.plans: dict[object, Plan] = {}  # the most recently requested comes last
         self.folder = Path(os.path.realpath(folder))
         self.other_paths = {os.path.realpath(path) for path in other_paths}
-        self._function_plans: dict[Function, Plan] = {}  # bounded by the size of the library
+        self._function_plans: WeakKeyDictionary[Function, Plan] = WeakKeyDictionary()
         self._planning = threading.RLock()
 
     def plan(self, feeds: Sequence[Output], fetches: Sequence[Output], targets: Sequence[Node]) -> Plan:
@@ -53,11 +54,13 @@ class Executor:
             return plan
 
     def plan_of_function(self, function: Function) -> Plan:
-        if function not in self._function_plans:
+        plan = self._function_plans.get(function)
+        if plan is None:
             with self._planning:
-                if function not in self._function_plans:
-                    self._function_plans[function] = Plan(function.copy(), self.state, self.options, may_lift=False)
-        return self._function_plans[function]
+                plan = self._function_plans.get(function)
+                plan = plan or Plan(function.copy(), self.state, self.options, may_lift=False)
+                self._function_plans[function] = plan
+        return plan
 
     def run(self, plan: Plan, feeds: Sequence[np.ndarray]) -> Arrays:
         """The feeds must have the dtypes and shapes that the plan's arguments declare."""

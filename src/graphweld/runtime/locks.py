@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 from graphweld.ops.resources import Variable
 
+# Beyond this many, variables share locks, so that a set of them stays a short integer.
+LOCK_COUNT = 4096
+
 
 class Claim(NamedTuple):
     """Sets of variables, as the sums of their bits."""

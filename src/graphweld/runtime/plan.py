@@ -11,6 +11,7 @@ from graphweld.graph import Function, Node, Output
 from graphweld.ops.families.state import VARIABLE_OPS, declaration
 from graphweld.ops.resources import Variable
 from graphweld.passes.accesses import Accesses
+from graphweld.passes.bodies import registered_for
 from graphweld.passes.traits import has_flow
 from graphweld.runtime.cluster_step import ClusterStep
 from graphweld.runtime.commits import Commits
@@ -33,7 +34,8 @@ class Plan:
     def __init__(self, function: Function, state: ModelState, options: Options, *, may_lift: bool = True) -> None:
         """Takes over `function`, which the passes edit. Only a whole call may lift: a body is one step among others."""
         state.complete_declarations(function)
-        run_passes(function, options)
+        with registered_for(self, function.body.library):
+            run_passes(function, options)
         require_runnable(function)
         self.function = function
         self._state = state
@@ -54,6 +56,8 @@ class Plan:
         self.cluster_steps: list[ClusterStep] = []
         self.schedule = on_host(function, state) if self.clustering is None else self._schedule(written)
         fresh = {output for step in self.cluster_steps for output in step.cluster.outputs}
+        if self._commits:
+            fresh -= self._commits.seen_by_host([step.cluster for step in self.cluster_steps])
         self._is_fresh = []
         for node in function.results:
             self._is_fresh.append(node.inputs[0] in fresh)
@@ -110,7 +114,8 @@ class Plan:
     def _lift(self, variables: Mapping[str, Variable]) -> None:
         function = self.function
         self._unlifted = function.copy()
-        run_passes(function, self._options, LIFTING_PASSES)
+        with registered_for(self, function.body.library):
+            run_passes(function, self._options, LIFTING_PASSES)
         reads = [node.inputs[0].node for node in function.body if node.op == "ReadVariableOp"]
         self._assumed = [variables[declaration(node)[0]] for node in reads if node.op in VARIABLE_OPS]
         commits = Commits(function, self._state)

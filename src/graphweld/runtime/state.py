@@ -12,7 +12,7 @@ from graphweld.core.shapes import PartialShape
 from graphweld.graph import Function, Graph, Node, TensorAttr
 from graphweld.ops.families.state import INITIAL_VALUE, declaration
 from graphweld.ops.resources import Variable
-from graphweld.runtime.locks import Claim, VariableLocks
+from graphweld.runtime.locks import LOCK_COUNT, Claim, VariableLocks
 
 T = TypeVar("T")
 
@@ -114,7 +114,8 @@ class ModelState:
             self.compilations += 1
 
     def _new_variable(self, name: str, dtype: DType, shape: PartialShape) -> Variable:
-        return Variable(name, dtype, shape, self.epoch.advance, 1 << len(self.variables) + len(self._private))
+        bit = 1 << (len(self.variables) + len(self._private)) % LOCK_COUNT
+        return Variable(name, dtype, shape, self.epoch.advance, bit)
 
 
 def snapshot(variables: Sequence[Variable]) -> tuple[list[int], list[np.ndarray]]:
