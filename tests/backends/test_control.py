@@ -43,6 +43,15 @@ def test_values_that_swap_shift_and_repeat(rounds):
     check(program, np.array(rounds, np.int32), *(normal(20, seed=seed) for seed in range(3)))
 
 
+def test_loops_that_start_from_one_large_constant():
+    def program(b, x):
+        zeros = b.full((500,), 0, dtypes.float32)
+        first = count(b, 2, lambda i, y, z: [y + x, z - x], zeros, zeros)
+        return [*count(b, 3, lambda i, y: [y + first[0]], zeros), *first]
+
+    check(program, normal(500))
+
+
 def test_nested_loops_and_branches():
     def program(b, x):
         def outer(i, total, rows):

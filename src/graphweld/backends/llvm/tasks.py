@@ -39,7 +39,7 @@ class Task:
 
     @property
     def reads(self) -> list[Tensor]:
-        used = [*(old for old, _ in self.overwrites), *self.operands]
+        used = [*(old for old, _ in self.overwrites), *self.operands, *([] if self.copies is None else [self.copies])]
         used += [slot.tensor for call in self.calls for slot in call.slots]
         return [x for x in dict.fromkeys(used) if x not in self.results]
 
