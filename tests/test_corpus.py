@@ -21,15 +21,13 @@ GROUPS = {
         models/mlnet_types_test models/serving_counter models/tf2onnx_gru models/tf2onnx_lstm
         models/tf2onnx_redundant_inputs
     """,
-    "edges": """
-        edge/assert_fires edge/avg_pool_same edge/cast_truncates edge/conv_same_dilated edge/empty_reductions
-        edge/gather_out_of_range edge/integer_division_by_zero edge/integer_floor_division edge/nan_in_argmax
-        edge/nan_in_max edge/overflow_is_kept edge/resize_bilinear_modes edge/size_of_where
-        edge/slice_masks_after_ellipsis edge/top_k_ties
+    "streaming": "models/dtln_denoise",
+    "loops": "models/mtcnn models/thai_wordseg_bigru",
+    "training": """
+        models/fsrcnn_x3_train models/mlnet_cifar models/mlnet_mnist_conv_train models/mlnet_mnist_lr_model
+        models/pensieve_a3c_train models/tf2onnx_regression_checkpoint
     """,
 }
-# Under "always" the checker demands that these leave no node to the host, and writes and random ops run there.
-STATEFUL = ["edge/read_keeps_its_value", "edge/seeded_random_advances"]
 
 pytestmark = needs_corpus
 
@@ -46,6 +44,6 @@ def test_answers_match_tensorflow(group, jit):
     check(GROUPS[group].split(), jit)
 
 
-@pytest.mark.parametrize("jit", ["off", "auto"])
-def test_stateful_answers_match_tensorflow(jit):
-    check(STATEFUL, jit)
+@pytest.mark.parametrize("jit", ["off", "auto", "always"])
+def test_every_edge_case_matches_tensorflow(jit):
+    check([f"edge/{folder.name}" for folder in sorted((CORPUS / "edge").iterdir())], jit)
