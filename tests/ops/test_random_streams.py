@@ -85,7 +85,7 @@ def test_concurrent_calls_share_out_the_stream(graph, tmp_path):
 
 def test_an_absurd_size_is_refused_before_allocating(graph, tmp_path):
     raw.RandomUniform(shape=[2**25, 2**25], dtype=tf.float32, name="draw")
-    with pytest.raises(gw.ResourceExhaustedError, match="'draw.*needs .* bytes"):
+    with pytest.raises(gw.ResourceExhaustedError, match=r"'draw.*needs .* bytes"):
         load(graph, tmp_path).run(["draw:0"])
 
 
@@ -116,3 +116,29 @@ def test_the_state_compiles_and_is_private(graph, tmp_path):
         both.agree(draws, tolerance=ULP)
         assert both.model.stats.host_nodes == 0
     assert list(both.model.variables) == []
+
+
+def test_a_stream_in_an_old_style_branch_continues_across_fetches(tmp_path, jit):
+    def noisy():
+        early = y * 3
+        return early, x + raw.RandomUniform(shape=[2], dtype=tf.float32, **SEEDS)
+
+    with building(old_control_flow=True) as graph:
+        flag, x, y = v1.placeholder(tf.bool, []), v1.placeholder(tf.float32, [2]), v1.placeholder(tf.float32, [2])
+        other = tf.cond(flag, lambda: y + 1, lambda: y)
+        plain, drawn = tf.cond(flag, noisy, lambda: (y, x))
+    both = Twins(graph, tmp_path, jit)
+    for fetches in ([drawn], [plain, drawn], [other, drawn]):
+        both.agree(fetches, {flag: True, x: [0, 0], y: [1, 2]})
+
+
+def test_streams_advance_where_frames_remain(tmp_path, jit):
+    """A bare `Switch` has no `If` to become."""
+    with building() as graph:
+        flag = v1.placeholder(tf.bool, [])
+        _, high = raw.Switch(data=1000, pred=flag)
+        drawn = raw.RandomUniformInt(shape=[4], minval=0, maxval=high, **SEEDS)
+    both = Twins(graph, tmp_path, jit)
+    both.agree([drawn], {flag: True})
+    both.agree(feeds={flag: False}, targets=[drawn.op])
+    both.agree([drawn], {flag: True})

@@ -15,9 +15,23 @@ raw, v1 = tf.raw_ops, tf.compat.v1
 
 # By the name of the input. No two that one op takes are equal, so a mix-up shows.
 SCALARS = {
-    "lr": 0.1, "alpha": 0.3, "rho": 0.85, "momentum": 0.7, "epsilon": 0.05, "lr_power": -0.5,
-    "beta1": 0.9, "beta2": 0.95, "beta1_power": 0.81, "beta2_power": 0.6, "beta": 0.75,
-    "l1": 0.4, "l2": 0.2, "l2_shrinkage": 0.15, "sign_decay": 0.55, "logbase": 0.65, "global_step": 3,
+    "lr": 0.1,
+    "alpha": 0.3,
+    "rho": 0.85,
+    "momentum": 0.7,
+    "epsilon": 0.05,
+    "lr_power": -0.5,
+    "beta1": 0.9,
+    "beta2": 0.95,
+    "beta1_power": 0.81,
+    "beta2_power": 0.6,
+    "beta": 0.75,
+    "l1": 0.4,
+    "l2": 0.2,
+    "l2_shrinkage": 0.15,
+    "sign_decay": 0.55,
+    "logbase": 0.65,
+    "global_step": 3,
 }
 FLAGS = {"use_nesterov": True, "update_slots": False, "multiply_linear_by_lr": True}
 SHAPE = (5, 9)
@@ -233,9 +247,8 @@ def test_scatter_nd_with_ignored_indices(twins):
     scatter.refuse("'table'.*the updates need the shape", [[1]], floats(1, 3))
 
 
-@pytest.mark.parametrize("op", ["ResourceStridedSliceAssign", "StridedSliceAssign"])
-def test_strided_slice_assign(twins, jit, op):
-    value, start = v1.placeholder(tf.float32), v1.placeholder(tf.int32, [2])
+def test_strided_slice_assign(twins, jit):
+    op, value, start = "ResourceStridedSliceAssign", v1.placeholder(tf.float32), v1.placeholder(tf.int32, [2])
     store = Store(op, "grid", floats(5, 9))
     node = build(op, store.handle, start, [0, 0], [2, -3], value, end_mask=1)
     both = twins()

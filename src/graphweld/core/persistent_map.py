@@ -42,7 +42,7 @@ class PersistentMap(Mapping[K, V]):
     def __getitem__(self, key: K) -> V:
         if (value := self.get(key)) is None:
             raise KeyError(key)
-        return value  # type: ignore[no-any-return]
+        return value
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PersistentMap):
@@ -96,7 +96,7 @@ class PersistentMap(Mapping[K, V]):
         tree, best = self._root, None
         while tree is not None:
             if tree.key < key or (inclusive and not key < tree.key):
-                tree, best = tree.right, (tree.key, tree.value)
+                best, tree = (tree.key, tree.value), tree.right
             else:
                 tree = tree.left
         return best
@@ -106,7 +106,7 @@ class PersistentMap(Mapping[K, V]):
         tree, best = self._root, None
         while tree is not None:
             if key < tree.key or (inclusive and not tree.key < key):
-                tree, best = tree.left, (tree.key, tree.value)
+                best, tree = (tree.key, tree.value), tree.left
             else:
                 tree = tree.right
         return best

@@ -153,6 +153,6 @@ PURE_OP_UPDATES = {
         for kind in ("", "Resource")
         for combine in ("Update", "Add", "Sub", "Min", "Max")
     },
-    **dict.fromkeys(("StridedSliceAssign", "ResourceStridedSliceAssign"), ByPureOp("TensorStridedSliceUpdate")),
+    "ResourceStridedSliceAssign": ByPureOp("TensorStridedSliceUpdate"),
     "_ResourceSkipRandom": ByPureOp("_SkipRandom"),
 }

@@ -46,7 +46,8 @@ def _replace(node: Node, results: Sequence[Output], is_root: bool) -> None:
     graph, types = node.graph, node.output_dtypes()
     if is_root or node.control_uses or (node.control_inputs and results[0] in node.inputs):
         graph.set_inputs(node, results)
-        node.op, node.attrs = ("Identity", {"T": types[0]}) if len(types) == 1 else ("IdentityN", {"T": types})
+        node.op = "Identity" if len(types) == 1 else "IdentityN"
+        node.attrs = {"T": types[0] if len(types) == 1 else types}
         return
     is_new = results[0] not in node.inputs
     for old, new in zip(node.outputs(), results):

@@ -4,13 +4,12 @@ Each becomes a variable, an update that sets aside a stretch of its stream, and 
 """
 
 import json
-from functools import partial
 
 from graphweld.core import dtypes
 from graphweld.core.shapes import PartialShape
-from graphweld.graph import Function, Node, TensorAttr
+from graphweld.graph import AttrValue, Function, Node, TensorAttr
 from graphweld.ops.families.state import INITIAL_VALUE
-from graphweld.passes.bodies import original_name, rewrite_bodies
+from graphweld.passes.bodies import bodies_of, functional_nodes, nested_bodies, original_name, rewrite_bodies
 from graphweld.passes.traits import anchor, has_flow
 
 _RANDOM_OPS = frozenset({"RandomUniform", "RandomUniformInt", "RandomStandardNormal"})
@@ -18,17 +17,32 @@ _RANDOM_OPS = frozenset({"RandomUniform", "RandomUniformInt", "RandomStandardNor
 
 def make_random_state_explicit(function: Function) -> None:
     """A variable is named after its node, so the stream continues in every plan that holds the node."""
-    rewrite_bodies(function, partial(_rewrite, is_body=True), wanted=lambda body: bool(_random_nodes(body)))
-    _rewrite(function, is_body=False)
+    owners = _owners(function)
+    rewrite_bodies(function, lambda body: _rewrite(body, owners[body.name]), wanted=lambda x: bool(_random_nodes(x)))
+    _rewrite(function, "")
+
+
+def _owners(function: Function) -> dict[str, str]:
+    """By the name of each body, the function of the model that its nodes belong to; "" for the graph itself.
+
+    A body that was made from `Switch` and `Merge` is named after one of its nodes, as `cond/Switch/then`. Which node
+    depends on the fetches, so such a body counts as part of the function that it was cut from.
+    """
+    owners: dict[str, str] = {}
+    for holder in (function, *reversed(nested_bodies(function))):
+        for node in functional_nodes(holder):
+            for body in bodies_of(node):
+                owners[body.name] = owners.get(holder.name, "") if "/" in body.name else original_name(body.name)
+    return owners
 
 
 def _random_nodes(function: Function) -> list[Node]:
     return [node for node in function.body if node.op in _RANDOM_OPS]
 
 
-def _rewrite(function: Function, is_body: bool) -> None:
+def _rewrite(function: Function, owner: str) -> None:
     if nodes := _random_nodes(function):
-        owner, is_framed = original_name(function.name) if is_body else "", has_flow(function.body)
+        is_framed = has_flow(function.body)
         for node in nodes:
             _rewrite_node(node, json.dumps(["random", owner, node.name]), is_framed)
 
@@ -38,8 +52,8 @@ def _rewrite_node(node: Node, name: str, is_framed: bool) -> None:
 
     graph, (shape, *bounds) = node.graph, node.inputs
     start = TensorAttr.of(seeded_state(node.attr("seed"), node.attr("seed2")))
-    declared = {"dtype": dtypes.uint64, "shape": PartialShape(start.shape), "shared_name": name, INITIAL_VALUE: start}
-    handle = graph.add("VarHandleOp", f"{node.name}/state", attrs=declared)
+    declared: dict[str, AttrValue] = {"dtype": dtypes.uint64, "shape": PartialShape(start.shape), "shared_name": name}
+    handle = graph.add("VarHandleOp", f"{node.name}/state", attrs={**declared, INITIAL_VALUE: start})
     waits = list(node.control_inputs)
     if is_framed:
         # The handle must be in the node's frame, and the stream must stay where it is if any input is dead.

@@ -24,7 +24,7 @@ _TRUNCATION = 2  # standard deviations
 _MOST_AXES = 64  # NumPy's limit
 _WORD_DTYPES = (dtypes.int32, dtypes.int64, dtypes.uint32, dtypes.uint64)
 _SEED_MIXING_KEY = 0x02461E29_3EC8F720
-_PHILOX = 1  # among TensorFlow's numbers for algorithms
+_PHILOX, _ANY_ALGORITHM = 1, 3  # TensorFlow's numbers for algorithms
 
 # Makes a tensor from a state, a shape and a dtype.
 Sampler = Callable[[Builder, Tensor, Tensor, DType], Tensor]
@@ -177,11 +177,12 @@ def _state_from_seed(b: Builder, seed: Tensor) -> Tensor:
 
 
 def _state_from_key(b: Builder, key: Tensor, counter: Tensor, algorithm: Tensor) -> Tensor:
-    """TensorFlow's CPU kernels use Philox whichever algorithm is asked for."""
     require_rank(algorithm, "the algorithm", 0)
     require_rank(counter, "the counter", 1)
     key = b.conform(key, (1,), f"the key must have the shape [1], and has {format_shape(key.shape)}")
     b.require_at_most(2, counter.size, f"the counter must have two elements or more, and has {counter.size}")
+    is_philox = b.eq(algorithm, _PHILOX) | b.eq(algorithm, _ANY_ALGORITHM)
+    b.check(is_philox, f"the algorithm must be Philox ({_PHILOX}), and is {{}}", algorithm)
     return b.concat([b.slice_axis(counter, 0, 0, 2), key], 0)
 
 

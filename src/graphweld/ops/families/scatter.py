@@ -75,7 +75,7 @@ def _within(indices: Tensor, size: Dim) -> Tensor:
 
 def _subject(variable: str) -> str:
     """What a message calls the tensor that is written to. It has no field for a check to fill in."""
-    return f"the variable {quoted(variable)}".replace("{}", "{ }") if variable else "the tensor"
+    return f"the variable {quoted(str(variable))}".replace("{}", "{ }") if variable else "the tensor"
 
 
 def _fitted(b: Builder, x: Tensor, updates: Tensor, shape: tuple[Dim, ...], variable: str) -> Tensor:
