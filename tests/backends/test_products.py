@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from graphweld.backends.llvm.nest import stride_of
 from graphweld.prim import primitives as p
 from tests.backends.programs import Compiled, Weight, check, normal
 
@@ -20,6 +21,20 @@ def test_dot_with_bias_and_activation_is_one_kernel(m, k, n):
 @pytest.mark.parametrize("dtype", [np.float64, np.int32, np.int64, np.int8])
 def test_dot_of_other_types(dtype):
     check(lambda b, x, y: b.dot(x, y), (normal(2, 13, 9) * 9).astype(dtype), (normal(2, 9, 21) * 9).astype(dtype))
+
+
+def test_a_filter_gradient_reads_its_image_transposed():
+    def gradient(b, x, dy):
+        patches = b.reshape(b.windows(x, (3, 3), (1, 1), (1, 1)), (2 * 9 * 11, 9 * 40))
+        return b.dot(b.transpose(patches, (1, 0)), b.reshape(dy, (2 * 9 * 11, 20)))
+
+    product = check(gradient, normal(2, 11, 13, 40), normal(2, 9, 11, 20)).executable.kernels[-1].kernel
+    assert stride_of(product.left_offset, product.depth[-1]) == 1
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((4, 28, 28, 70), (0, 1, 2)), ((300, 400), (0, 1)), ((100_003,), (0,))])
+def test_long_reductions(shape, axes):
+    check(lambda b, x: [b.reduce(p.add, x * x, axes) / 2, b.reduce(p.max_, x, axes)], normal(*shape))
 
 
 def test_dear_epilogue():

@@ -15,6 +15,8 @@ from graphweld.prim import primitives as p
 from graphweld.prim.patterns import uniform_value
 
 Index = tuple[Dim, ...]
+# Its operand as it is. No view looks through it, so it fixes a layout in memory.
+stored = Primitive("stored", "elementwise", lambda x: x.type, lambda x: x)
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,7 +184,7 @@ class Tracer:
         operands = []
         for operand in node.inputs:
             operands.append((yield operand, index))
-        return self._add(Step(node.op, node.dtype, tuple(operands)))
+        return operands[0] if node.op is stored else self._add(Step(node.op, node.dtype, tuple(operands)))
 
     def _pick_size(self, node: Tensor, offset: Dim) -> int:
         """An element of an array of symbolic sizes, which is in no buffer."""

@@ -10,6 +10,9 @@ from graphweld.prim import Builder, Program, Tensor, simplify
 from graphweld.prim import primitives as p
 from graphweld.prim.rewrite import Rewriter, Rule, rewrite, rule
 
+_BLOCK_ELEMENTS = 8192
+_LEAST_BLOCK_ROWS = 16
+
 
 def lay_out(program: Program, planner: Planner) -> Program:
     # Winograd comes before batch norm is folded: its fallback reads the filters, and scaling them would keep a copy.
@@ -17,7 +20,9 @@ def lay_out(program: Program, planner: Planner) -> Program:
     pack = Rule(lambda b, node: packed_dot(b, planner, *node.inputs), (p.dot,))
     program = rewrite(program, (accumulate_in_float32, *simplify.RULES, choose_winograd))
     tidy = (simplify.remove_empty, simplify.merge_repeats, simplify.merge_transposes, simplify.transpose_to_reshape)
-    return rewrite(program, (*tidy, pool_as_reduce, conv_as_depthwise, conv_as_dot, dot_as_reduce, pack))
+    return rewrite(
+        program, (*tidy, pool_as_reduce, reduce_in_blocks, conv_as_depthwise, conv_as_dot, dot_as_reduce, pack)
+    )
 
 
 def _pad_image(b: Builder, x: Tensor, padding: p.Padding, filler: float = 0) -> Tensor:
@@ -43,6 +48,21 @@ def pool_as_reduce(b: Rewriter, node: Tensor) -> Tensor | None:
     padded = _pad_image(b, node.inputs[0], node.params["padding"], p.identity_of(combine, node.dtype))
     patches = _windows(b, padded, sizes, node.params["strides"], (1,) * len(sizes))
     return b.reduce(combine, patches, range(node.rank - 1, patches.rank - 1))
+
+
+@rule(p.reduce)
+def reduce_in_blocks(b: Rewriter, node: Tensor) -> Tensor | None:
+    """A long reduction over leading axes is done a block of rows at a time: in cache, and on every thread."""
+    (x,), combine, axes = node.inputs, node.params["combine"], node.params["axes"]
+    rows, columns = product(x.shape[: len(axes)]), node.size
+    if axes != tuple(range(len(axes))) or not isinstance(rows, int) or not isinstance(columns, int) or not columns:
+        return None
+    wanted = max(_LEAST_BLOCK_ROWS, _BLOCK_ELEMENTS // columns)
+    block = next((n for n in range(wanted, wanted // 4, -1) if rows % n == 0), None) if rows >= 8 * wanted else None
+    if block is None:
+        return None
+    partial = b.reduce(combine, b.reshape(x, (rows // block, block, *node.shape)), [1])
+    return b.reduce(combine, partial, [0])
 
 
 @rule(p.conv)

@@ -65,10 +65,12 @@ def plan_tasks(
     builder = _TaskBuilder(planner, fusion, {sources[position] for position in in_place})
     for root in fusion.roots:
         builder.add(root)
-    claimed: dict[Tensor, None] = {}
-    for source in sources:
-        claimed[builder.copy(source) if source in claimed or fusion.is_external(source) else source] = None
-    return builder.tasks, list(claimed)
+    claimed: set[Tensor] = set()
+    for position in sorted(range(len(sources)), key=lambda position: position not in in_place):
+        if sources[position] in claimed or fusion.is_external(sources[position]):
+            sources[position] = builder.copy(sources[position])
+        claimed.add(sources[position])
+    return builder.tasks, sources
 
 
 def _twin(x: Tensor) -> Tensor:

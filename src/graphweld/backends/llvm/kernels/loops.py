@@ -7,7 +7,7 @@ from typing import ClassVar
 from graphweld.backends.llvm import abi, elementwise
 from graphweld.backends.llvm.expression import Expression, Tracer, linear_offset
 from graphweld.backends.llvm.kernels.base import Output, Planner, Writer
-from graphweld.backends.llvm.nest import Partition, counters_for, extent, simplify_nest
+from graphweld.backends.llvm.nest import Counters, Partition, counters_for, extent, simplify_nest, stride_of
 from graphweld.backends.llvm.values import I8, I64, register_type
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Shape, Symbol, product
@@ -17,6 +17,8 @@ from graphweld.prim import primitives as p
 
 # Tasks start a cache line apart, so that two threads seldom write to one line.
 _GRANULE_VECTORS = 4
+# A long chain of dependent instructions runs nearly twice as fast beside a second one.
+_LATENCY_BOUND_COSTS = range(20, 100)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Map:
     work: Dim
     lanes: int
     output: Output
+    # For a transposing map, the counter along which the input is contiguous. It runs inside the loop over vectors, so
+    # that each cache line that is read is used up at once.
+    innermost: Counters = ()
 
     @property
     def aligned_slots(self) -> frozenset[int]:
@@ -33,7 +38,8 @@ class Map:
 
     def write(self, k: Writer, task: Dim) -> None:
         for at, lanes in k.nest(self.partition, task, self.lanes):
-            k.output(self.output, at, lanes)
+            with k.loops(self.innermost, Partition(self.innermost).ranges(0)) as inner:
+                k.output(self.output, {**at, **inner}, lanes)
 
 
 def plan_map(planner: Planner, tracer: Tracer, source: Tensor, root: Tensor, region: Shape | None = None) -> Map:
@@ -45,7 +51,16 @@ def plan_map(planner: Planner, tracer: Tracer, source: Tensor, root: Tensor, reg
     (counters,), respell = simplify_nest([counters], output.dims)
     lanes = planner.target.lanes(dtypes.float32)
     work = product(shape) * (expression.cost + 3) // lanes
-    return Map(planner.partition(counters, work, lanes * _GRANULE_VECTORS), work, lanes, output.map_dims(respell))
+    output = output.map_dims(respell)
+    innermost: Counters = ()
+    loads = [step.dim for step in output.expression.steps if step.op == "load"]
+    if scattered := [offset for offset in loads if counters and stride_of(offset, counters[-1]) not in (0, 1)]:
+        innermost = tuple(counter for counter in counters[:-1] if stride_of(scattered[0], counter) == 1)[-1:]
+        counters = tuple(counter for counter in counters if counter not in innermost)
+        work = work + product(shape) * len(scattered)
+    elif expression.cost in _LATENCY_BOUND_COSTS:
+        lanes *= 2
+    return Map(planner.partition(counters, work, lanes * _GRANULE_VECTORS), work, lanes, output, innermost)
 
 
 @dataclass(frozen=True)

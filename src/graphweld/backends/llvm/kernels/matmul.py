@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from graphweld.backends.llvm.expression import Index, Tracer, linear_offset, operand_index
+from graphweld.backends.llvm.expression import Index, Tracer, linear_offset, operand_index, stored
 from graphweld.backends.llvm.kernels.base import Output, Place, Planner, Writer
 from graphweld.backends.llvm.kernels.tiles import Span, finish_tile
 from graphweld.backends.llvm.nest import Counters, Partition, counters_for, extent, simplify_nest, stride_of
@@ -26,6 +26,7 @@ _MOST_ROWS = 10  # each may need a general register for its pointer
 _MOST_VECTORS = 8
 _FMA_LATENCY = 4
 _UNROLL = 4
+_LONG_DEPTH = 128
 
 
 def _matmul_type(x: Tensor, panels: Tensor, *, columns: Dim, rows: int) -> TensorType:
@@ -50,7 +51,25 @@ def packed_dot(b: Builder, planner: Planner, x: Tensor, y: Tensor) -> Tensor:
     y = y if padding[-1] == (0, 0) else b.emit(p.pad, y, b.const(0, y.dtype), padding=padding)
     axis = len(batch)
     panels = b.transpose(b.reshape(y, (*batch, depth, count, width)), (*range(axis), axis + 1, axis, axis + 2))
-    return b.emit(matmul, x, panels, columns=columns, rows=rows)
+    return b.emit(matmul, _with_contiguous_depth(b, planner, x), panels, columns=columns, rows=rows)
+
+
+def _with_contiguous_depth(b: Builder, planner: Planner, x: Tensor) -> Tensor:
+    """Where each step along a long depth would touch a new cache line, as in a weight's gradient, transpose first."""
+    view = left_view(x, ())
+    base = view.base
+    step = planner.hint(cast(Dim, stride_of(view.offset, view.depth[-1])))
+    if base.rank < 2 or planner.hint(x.shape[-1]) < _LONG_DEPTH or step * x.dtype.itemsize < 2 * CACHE_LINE:
+        return x
+    chain = []
+    while x is not base:
+        chain.append(x)
+        x = x.inputs[0]
+    last = base.rank - 1
+    x = b.transpose(b.emit(stored, b.transpose(base, (last, *range(last)))), (*range(1, last + 1), 0))
+    for node in reversed(chain):
+        x = b.emit(node.op, x, **node.params)
+    return x
 
 
 def _choose_tile(target: Target, dtype: DType, m: int, n: int) -> tuple[int, int]:
