@@ -23,7 +23,7 @@ from graphweld.prim.ir import post_order
 _ANCHORS = (p.reduce, p.scan, matmul, depthwise, winograd_output)
 _READ_WHOLE_BUFFERS = (matmul, depthwise, winograd_input, winograd_output)
 # These bound a kernel's compile time, and the number of kernels that repeat a chain of movement.
-_MOST_NODES = 200
+_MOST_NODES = 256
 _MOST_READERS = 64
 
 
@@ -79,7 +79,7 @@ def fuse(results: Sequence[Tensor], checks: Sequence[Tensor], given: Collection[
         if node in required or not _can_fuse(fusion, node, readers, sizes):
             roots.append(node)
             readers = [_Read(node)]
-        sizes.update(read.root for read in readers)
+        sizes.update(read.root for read in readers if node.op not in STRIDED)
         if node.op in _ANCHORS or node.op is winograd_input:
             fusion.anchors[readers[0].root] = node
         if node.op is matmul:
@@ -99,12 +99,10 @@ def fuse(results: Sequence[Tensor], checks: Sequence[Tensor], given: Collection[
 def _can_fuse(fusion: Fusion, node: Tensor, readers: Sequence[_Read], sizes: Counter[Tensor]) -> bool:
     if node.op.category == "leaf":
         return True
-    if any(sizes[read.root] > _MOST_NODES for read in readers):
-        return False
     # Widening a 16-bit float again in each kernel is cheaper than storing it wide.
     if node.op in STRIDED or (node.op is p.convert and node.inputs[0].dtype in HALVES):
         return len(readers) <= _MOST_READERS
-    if len(readers) > 1:
+    if len(readers) > 1 or sizes[readers[0].root] > _MOST_NODES:
         return False
     (read,) = readers
     if node.op is p.pad:
