@@ -242,3 +242,45 @@ def test_a_long_chain_of_conds_needs_no_recursion():
     functionalise(function)
     verify(function)
     assert len(functional_nodes(function)) == 2000
+
+
+def test_a_loop_sees_its_own_updates_of_a_reference_variable(tmp_path):
+    with building(old_control_flow=True) as graph:
+        n, v = placeholder("n", (), tf.int32), reference_variable("v", 0.0)
+
+        def body(i, total):
+            with tf.control_dependencies([i, total]):
+                update = v1.assign_add(v, 1.0)
+            with tf.control_dependencies([update]):
+                total += tf.cond(i > 0, lambda: v * 2.0, lambda: -v)
+            return i + 1, total
+
+        _, y = v1.while_loop(lambda i, _: i < n, body, [0, 0.0], parallel_iterations=1)
+    assert_agree(tmp_path, graph, [y], [{n: 4}, {n: 0}, {n: 2}], setup=[v.initializer])
+
+
+def test_a_loop_sees_an_update_that_it_waits_for(tmp_path):
+    with building(old_control_flow=True) as graph:
+        x, v = placeholder("x"), reference_variable("v", [1.0, 1.0])
+        with tf.control_dependencies([v1.assign_add(v, x)]):
+            start = -x
+        _, y = v1.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y * v), [0, start])
+    assert_agree(tmp_path, graph, [y], [{x: X}, {x: X}], setup=[v.initializer])
+
+
+def test_a_variable_that_changes_only_after_a_loop_is_read_before_it():
+    with building(old_control_flow=True) as graph:
+        x, v = placeholder("x"), reference_variable("v", [1.0, 1.0])
+        _, y = v1.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y * v), [0, x])
+        step = v1.assign_add(v, y)
+    assert "StatelessWhile" in ops_of(converted(graph, [x], [], [step.op]))
+
+
+def test_a_function_without_flow_ops_is_not_touched():
+    with building() as graph:
+        x = placeholder("x")
+        y = tf.identity(-x)
+    function = extracted(graph, [x], [y])
+    nodes = list(function.body)
+    functionalise(function)
+    assert list(function.body) == nodes
