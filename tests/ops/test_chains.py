@@ -79,3 +79,14 @@ def test_an_element_that_is_thrown_away_still_fails_the_call(twins, fallible, ba
     both = twins()
     both.refuse(gw.InvalidArgumentError, message, [first], {i: [1, 2, bad]})
     both.agree([first], {i: [1, 2, 3]}, tolerance=SUM)
+
+
+@pytest.mark.parametrize("take", [lambda x, i: x[:, i], lambda x, i: x[::-1, i : i + 2]], ids=["index", "window"])
+def test_the_gradient_of_a_slice_moves_with_a_loop(twins, take):
+    x = v1.placeholder(tf.float32, [3, 6])
+
+    def add_gradient(i, total):
+        return i + 1, total * 2 + tf.gradients(tf.square(take(total, i)), total)[0]
+
+    _, result = tf.while_loop(lambda i, _: i < 4, add_gradient, [0, x])
+    twins().agree([result], {x: floats(3, 6)}, tolerance=SUM)

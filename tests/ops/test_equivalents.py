@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import graphweld as gw
+from graphweld import ops
 from graphweld.graph import op_schema
+from graphweld.prim import Builder
+from graphweld.prim.interpreter import interpret
 from tests.ops import harness
 from tests.ops.cases import EXACT, SUM, bools, case, floats, ints, specials
 from tests.ops.cases.convolution import PADDINGS, conv, depthwise, explicit, spatial
@@ -173,6 +176,16 @@ def test_top_k_is_top_k_v2_with_an_attribute(tmp_path):
     results = load(old_graph("TopK", [x], k={"i": 7}), tmp_path).run(["old:0", "old:1"], {"input0:0": x})
     for actual, expected in zip(results, harness.pose(case("TopKV2", x, 7)).expected, strict=True):
         harness.assert_agrees(actual, expected, EXACT)
+
+
+@pytest.mark.parametrize("index", [0, 2, -1])
+def test_a_slice_gradient_takes_an_index_that_is_known_only_at_run_time(index):
+    problem = harness.pose(case("StridedSliceGrad", [4, 3], [index], [0], [1], floats(3), shrink_axis_mask=1))
+    b = Builder()
+    inputs = [b.const(array) for array in problem.arrays]
+    inputs[1] = b.param(inputs[1].dtype, [1])
+    (result,) = interpret(b.program(ops.lower(b, problem.definition, problem.node, inputs)), problem.arrays[1:2], {})
+    harness.assert_agrees(result, problem.expected[0], EXACT)
 
 
 def old_graph(op, inputs, **attrs):
