@@ -6,9 +6,10 @@ from typing import Any
 from graphweld.core import dtypes
 from graphweld.core.errors import ModelFormatError
 from graphweld.core.text import quoted
-from graphweld.formats.protos import parse
+from graphweld.formats.protos import REFERENCE_OFFSET, parse
+from graphweld.formats.stored import ENCODED_TENSORS
 from graphweld.formats.tensors import decode_shape, decode_tensor
-from graphweld.graph import AttrValue, FunctionRef
+from graphweld.graph import AttrValue, FunctionRef, TensorAttr
 
 # Longer entries are weights, which rarely repeat; remembering them would keep a second copy.
 _LONGEST_REMEMBERED = 256
@@ -20,6 +21,7 @@ class AttrDecoder:
     def __init__(self, bindings: Mapping[str, AttrValue] | None = None) -> None:
         self._bindings = bindings or {}  # what a function's placeholders stand for
         self._seen: dict[bytes, tuple[str, AttrValue]] = {}
+        self.reference_attrs: dict[tuple[str, str], tuple[AttrValue, bytes]] = {}
 
     def decode_entries(self, entries: Iterable[bytes], place: str, owner: str) -> dict[str, AttrValue]:
         """`place` is the file or function and `owner` the node's name, both for errors."""
@@ -31,8 +33,12 @@ class AttrDecoder:
                 proto = parse("AttrEntry", entry, f"{place}: an attribute of {quoted(owner)}")
                 subject = f"{place}: the attribute {quoted(proto.key)} of {quoted(owner)}"
                 pair = proto.key, self.decode_value(proto.value, subject)
-                if is_small:
+                if max(proto.value.type, *proto.value.list.type, 0) > REFERENCE_OFFSET:
+                    self.reference_attrs[owner, proto.key] = pair[1], entry
+                elif is_small:
                     self._seen[entry] = pair
+                    if isinstance(pair[1], TensorAttr):
+                        ENCODED_TENSORS[pair[1]] = proto.value.tensor.SerializeToString()
             attrs[pair[0]] = pair[1]
         return attrs
 

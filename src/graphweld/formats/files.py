@@ -1,4 +1,4 @@
-"""Reading files, with the operating system's failures turned into our errors."""
+"""Reading and replacing files, with the operating system's failures turned into our errors."""
 
 import os
 import stat
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
-from graphweld.core.errors import ModelFormatError
+from graphweld.core.errors import InvalidArgumentError, ModelFormatError
 from graphweld.core.text import printable, quoted
 
 LARGEST_MESSAGE = 2**31 - 1  # protobuf's limit
@@ -45,6 +45,29 @@ def open_file(path: Path) -> Iterator[BufferedReader]:
         raise ModelFormatError(f"{describe(path)} does not exist") from None
     except OSError as error:
         raise ModelFormatError(f"cannot read {describe(path)}: {printable(error.strerror or str(error))}") from None
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file so that a reader, or a crash, finds either all of the old content or all of the new."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must stay what it is
+            path.write_bytes(content)
+            return
+        target = Path(os.path.realpath(path))
+        scratch = target.with_name(f".graphweld-{os.urandom(8).hex()}.tmp")
+        try:
+            with open(scratch, "xb") as file:
+                if target.exists():
+                    os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(scratch, target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        reason = printable(error.strerror or str(error))
+        raise InvalidArgumentError(f"cannot write {describe(path)}: {reason}") from None
 
 
 def gunzip(data: bytes, source: str) -> bytes:

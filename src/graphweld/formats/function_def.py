@@ -10,24 +10,27 @@ from graphweld.core.errors import ModelFormatError
 from graphweld.core.text import quoted
 from graphweld.formats.attr_values import AttrDecoder
 from graphweld.formats.nodes import add_nodes, dangling_input
-from graphweld.formats.protos import parse
-from graphweld.graph import AttrValue, Function, Graph, Library, Node, Output, split_tensor_name
+from graphweld.formats.protos import message_class, parse
+from graphweld.formats.stored import StoredLibrary
+from graphweld.graph import AttrValue, Function, Graph, Node, Output, split_tensor_name
 from graphweld.graph.attrs import has_kind
 
 # Each tensor of a list argument becomes a node, so a damaged count must not be believed.
 _LONGEST_LIST_ARGUMENT = 1 << 16
 
 
-def decode_library(proto: Any, producer: int, decoder: AttrDecoder, source: str) -> Library:
+def decode_library(proto: Any, producer: int, decoder: AttrDecoder, source: str) -> StoredLibrary:
     reader = _LibraryReader(producer, decoder, source)
     for encoded in proto.function:
         reader.declare(encoded)
+    tables = message_class("Library")(gradient=proto.gradient, registered_gradients=proto.registered_gradients)
+    reader.library.gradients = tables.SerializeToString()
     return reader.library
 
 
 class _LibraryReader:
     def __init__(self, producer: int, decoder: AttrDecoder, source: str) -> None:
-        self.library = Library()
+        self.library = StoredLibrary()
         self.producer = producer
         self.decoder = decoder
         self.source = source
@@ -36,7 +39,7 @@ class _LibraryReader:
     def declare(self, encoded: bytes) -> None:
         signature = self._signature(encoded)
         if signature.name not in self.encoded:  # merged libraries repeat functions
-            self.encoded[signature.name] = encoded
+            self.encoded[signature.name] = self.library.encoded[signature.name] = encoded
             parameters = tuple(attr.name for attr in signature.attr)
             self.library.declare(signature.name, partial(self._decode, signature.name), parameters)
 

@@ -15,8 +15,11 @@ def decode_graph(proto: Any, source: str) -> Graph:
         raise ModelFormatError(f"{source} holds a graph with no nodes")
     producer = proto.versions.producer
     decoder = AttrDecoder()
-    graph = Graph(decode_library(proto.library, producer, decoder, source), producer)
+    library = decode_library(proto.library, producer, decoder, source)
+    graph = Graph(library, producer)
     nodes = add_nodes(graph, proto.node, decoder, source)
+    library.versions = proto.versions.SerializeToString()
+    library.reference_attrs = dict(decoder.reference_attrs)
     for node, node_proto in zip(nodes.values(), proto.node):
         for reference in node_proto.input:
             if reference.startswith("^") and (before := nodes.get(reference[1:])):

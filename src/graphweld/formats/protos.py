@@ -3,7 +3,7 @@
 A field is `name=number:type`. After the type, `*` marks a repeated field and `?` a member of the message's oneof, which
 is always called `kind`. Maps are written as the repeated entries that they are on the wire.
 
-One table gives two pools. The text pool has everything, and serves only to turn text into binary. In the binary pool an
+One table gives two pools. The text pool has everything, and converts between text and binary. In the binary pool an
 enum is an integer, a field marked `~` stays encoded as bytes until it is needed, and a field marked `-` is left out.
 """
 
@@ -30,7 +30,7 @@ _MESSAGES = {
         bool_val=11:bool* dcomplex_val=12:double* half_val=13:int32* -resource_handle_val=14:ResourceHandle*
         -variant_val=15:Variant* uint32_val=16:uint32* uint64_val=17:uint64* -float8_val=18:bytes""",
     # Functions
-    "Library": "~function=1:FunctionDef* -gradient=2:Gradient* -registered_gradients=3:RegisteredGradient*",
+    "Library": "~function=1:FunctionDef* ~gradient=2:Gradient* ~registered_gradients=3:RegisteredGradient*",
     "FunctionHeader": "signature=1:OpDef",
     "FunctionDef": """signature=1:OpDef node_def=3:NodeDef* ret=4:StringEntry* ~attr=5:AttrEntry*
         control_ret=6:StringEntry* arg_attr=7:ArgAttrEntry* -resource_arg_unique_id=8:NumberEntry*""",
@@ -78,7 +78,7 @@ _MESSAGES = {
         all_model_checkpoint_timestamps=3:double* last_preserved_timestamp=4:double""",
 }
 
-# Nothing here is used. It is listed so that any other word in a text graph can be reported as a mistake.
+# Nothing here is decoded. It is listed to be written back, and so that any other word in a text graph is a mistake.
 _TEXT_ONLY_MESSAGES = {
     "NodeDebugInfo": "original_node_names=1:string* original_func_names=2:string*",
     "FullType": "type_id=1:FullTypeId args=2:FullType* s=3:string i=4:int64",
@@ -105,7 +105,7 @@ _TEXT_ONLY_MESSAGES = {
 _DATA_TYPES = """INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16
     QINT16 QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2 FLOAT8_E4M3FN FLOAT8_E4M3FNUZ
     FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 FLOAT4_E2M1FN"""
-_REFERENCE_OFFSET = 100
+REFERENCE_OFFSET = 100
 # Full types are dropped, so only their names matter.
 _FULL_TYPES = """UNSET VAR ANY PRODUCT NAMED FOR_EACH CALLABLE TENSOR ARRAY OPTIONAL LITERAL ENCODED SHAPE_TENSOR BOOL
     UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 HALF FLOAT DOUBLE BFLOAT16 COMPLEX64 COMPLEX128 STRING DATASET
@@ -156,7 +156,7 @@ def _add_enums(file: Any) -> None:
     data_type = file.enum_type.add(name="DataType")
     for number, name in enumerate(_DATA_TYPES.split()):
         data_type.value.add(name=f"DT_{name}", number=number)
-        data_type.value.add(name=f"DT_{name}_REF", number=number + _REFERENCE_OFFSET)
+        data_type.value.add(name=f"DT_{name}_REF", number=number + REFERENCE_OFFSET)
     full_type = file.enum_type.add(name="FullTypeId")
     for number, name in enumerate(_FULL_TYPES.split()):
         full_type.value.add(name=f"TFT_{name}", number=number)

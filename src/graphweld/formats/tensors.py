@@ -9,6 +9,7 @@ from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
 from graphweld.core.errors import ModelFormatError
 from graphweld.core.shapes import PartialShape, format_shape
+from graphweld.formats.stored import ENCODED_TENSORS
 from graphweld.formats.wire import split_strings
 from graphweld.graph.attrs import TensorAttr, aligned_empty
 
@@ -52,7 +53,35 @@ def decode_tensor(proto: Any, subject: str) -> TensorAttr:
         except ValueError as error:
             raise ModelFormatError(f"{subject} is an unreadable {dtype}{format_shape(shape)}: {error}") from None
 
-    return TensorAttr(dtype, shape, decode)
+    tensor = TensorAttr(dtype, shape, decode)
+    if not has_readable_values(dtype):
+        ENCODED_TENSORS[tensor] = proto.SerializeToString()
+    return tensor
+
+
+def encode_shape(shape: PartialShape, proto: Any) -> None:
+    proto.SetInParent()
+    proto.unknown_rank = shape.dims is None
+    for size in shape.dims or ():
+        proto.dim.add(size=-1 if size is None else size)
+
+
+def encode_tensor(tensor: TensorAttr, proto: Any) -> None:
+    if (encoded := ENCODED_TENSORS.get(tensor)) is not None:
+        proto.MergeFromString(encoded)
+        return
+    proto.dtype = tensor.dtype.number
+    encode_shape(PartialShape(tensor.shape), proto.tensor_shape)
+    values = tensor.array().reshape(-1)
+    field, item_type = _VALUE_FIELDS.get(tensor.dtype, ("int_val", "int32"))
+    if tensor.dtype is dtypes.string:
+        proto.string_val.extend(values)
+    elif len(values) != 1:
+        proto.tensor_content = values.tobytes()
+    elif field == "half_val":
+        proto.half_val.extend(values.view(np.uint16).tolist())
+    else:  # listed, so that a scalar can be read in text
+        getattr(proto, field).extend((values.view(item_type) if tensor.dtype.kind == "complex" else values).tolist())
 
 
 def has_readable_values(dtype: DType) -> bool:
