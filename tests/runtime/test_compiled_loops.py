@@ -195,7 +195,9 @@ try:
 except KeyboardInterrupt:
     print("stopped", *model.run(["y0:0"], {"x0:0": 0, "x1:0": 0.25}))
 """
-    with subprocess.Popen([sys.executable, "-c", script, twins.frozen.path], stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", script, twins.frozen.path], stdout=subprocess.PIPE, text=True
+    ) as child:
         try:
             assert child.stdout.readline() == "0\n"
             time.sleep(0.5)  # for the call to be under way

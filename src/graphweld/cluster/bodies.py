@@ -48,7 +48,7 @@ class Candidates:
         if definition is None:
             return Refusal(Rule.NO_DEFINITION, (node,), detail=f"the op {quoted(node.op)} is not supported")
         if definition.unsupported and (reason := definition.unsupported(node)):
-            return Refusal(Rule.HOST_KERNEL if find_traced(node.op) else Rule.NO_DEFINITION, (node,), detail=reason)
+            return Refusal(Rule.HOST_KERNEL if find_traced(node) else Rule.NO_DEFINITION, (node,), detail=reason)
         if definition.is_host:
             return Refusal(Rule.HOST_KERNEL, (node,), detail=f"the op {quoted(node.op)} runs on the host")
         return self._judge_types(node) or self._growth.visit(node)
@@ -59,7 +59,7 @@ class Candidates:
             return None
         is_nested, is_functional = self._level > 0, node.op in FUNCTIONAL_OPS
         passes_on = is_functional or node.op in IDENTITIES
-        takes_items = passes_on or find_traced(node.op) is not None
+        takes_items = passes_on or find_traced(node) is not None
         first_passed = int(is_functional and node.op not in WHILES)
         for position, dtype in enumerate(inputs):
             if dtype is dtypes.string:
@@ -81,7 +81,7 @@ class Candidates:
                 is_fine = dtype in dtypes.COMPILABLE or (holds_items(dtype) and takes_items)
             if not is_fine:
                 return Refusal(Rule.DTYPE, (node,), detail=f"output {index} is {dtype}")
-        element = node.attrs.get("element_dtype", node.attrs.get("dtype")) if find_traced(node.op) else None
+        element = node.attrs.get("element_dtype", node.attrs.get("dtype")) if find_traced(node) else None
         if element is not None and element not in dtypes.COMPILABLE:
             return Refusal(Rule.DTYPE, (node,), detail=f"the items are {element}")
         return None
@@ -103,6 +103,9 @@ class Candidates:
             return Refusal(Rule.BODY, (node,), detail="its functions do not take and return the types that it declares")
         is_loop, passed = node.op in WHILES, passed_inputs(node)
         unchanged = self._forwarding.unchanged(node) if is_loop else ()
+        if is_loop and (joining := self._lengthening(bodies[1].function)):
+            detail = f"it holds {joining!r}, which makes a value longer in each iteration"
+            return Refusal(Rule.BODY, (node,), (node, joining), detail)
         needs = []
         for body in bodies:
             for position, (role, user) in body.needed.items():
@@ -113,6 +116,14 @@ class Candidates:
         self._depth = max(self._depth, depth)
         self.needs.declare(node, needs)
         return self._growth.visit_functional(node, [(body.function, body.growth) for body in bodies])
+
+    def _lengthening(self, body: Function) -> Node | None:
+        """The usual way for a loop to change a shape. Tracing finds the others, when it is too late to split."""
+        for arg, result in zip(body.args, body.results):
+            node = self._forwarding.origin(result.inputs[0]).node
+            if node.op in ("Concat", "ConcatV2") and arg.output() in map(self._forwarding.origin, node.inputs):
+                return node
+        return None
 
     def _body(self, function: Function) -> _Body:
         if self._level >= _DEEPEST:

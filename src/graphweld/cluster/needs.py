@@ -24,7 +24,7 @@ class Need(NamedTuple):
 
 def definition_of(node: Node) -> OpDefinition | None:
     """The definition that a cluster would use."""
-    return find_traced(node.op) or find_op(node.op)
+    return find_traced(node) or find_op(node.op)
 
 
 class Needs:
@@ -55,14 +55,14 @@ class Needs:
         """The inputs whose values go into an output."""
         if (source := self.passed_on(tensor)) is not None:
             return [source]
-        return () if _reads_only_shapes(tensor.node) else tensor.node.inputs
+        return () if self._is_shape(tensor) else tensor.node.inputs
 
     def is_opaque(self, tensor: Output) -> bool:
         """Whether a compiler cannot work the value out, even from the values of the node's inputs."""
         node = tensor.node
-        if self.passed_on(tensor) is not None or _reads_only_shapes(node):
+        if self.passed_on(tensor) is not None or self._is_shape(tensor):
             return False
-        return node.op in FUNCTIONAL_OPS or not is_pure(node) or find_traced(node.op) is not None
+        return node.op in FUNCTIONAL_OPS or not is_pure(node) or find_traced(node) is not None
 
     def values(self, members: Sequence[Node]) -> dict[Output, Need]:
         """The tensors, among these nodes or entering them, whose values compiling them needs."""
@@ -77,7 +77,10 @@ class Needs:
                     pending += [(source, need) for source in self.value_sources(tensor)]
         return found
 
-
-def _reads_only_shapes(node: Node) -> bool:
-    definition = definition_of(node)
-    return definition is not None and definition.reads_only_shapes
+    def _is_shape(self, tensor: Output) -> bool:
+        node = tensor.node
+        if node.op == "TensorListPopBack":
+            # The gradient of a loop pops the shapes that the loop pushed. Tracing finds out whether they are all one.
+            return self._is_body and tensor.index == 1 and tensor.dtype in SIZE_DTYPES
+        definition = definition_of(node)
+        return definition is not None and definition.reads_only_shapes

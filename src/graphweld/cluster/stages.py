@@ -110,7 +110,7 @@ class Stages:
                 self._only_read[handle.node] = all(user.op in VARIABLE_READERS for user, _ in handle.node.uses())
             if not self._only_read[handle.node]:
                 return False
-        elif not is_pure(node) or node.op in FUNCTIONAL_OPS or find_traced(node.op):
+        elif not is_pure(node) or node.op in FUNCTIONAL_OPS or find_traced(node):
             return False
         return all(source.node.op == "Const" or source.node in self._movable for source in inputs)
 

@@ -7,12 +7,16 @@ import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from graphweld.core import dtypes
+from graphweld.graph import Node
 from graphweld.ops.registry import OpDefinition
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # The runtime traces these itself, since they hold functions.
 _FUNCTIONAL_OPS = frozenset(kind + op for kind in ("", "Stateless") for op in ("If", "Case", "While"))
+# Gradients apply these to lists as well as to numbers.
+_LIST_ARITHMETIC = frozenset({"AddN", "ZerosLike"})
 _MODULES = {"TensorList": "tracing_lists", "TensorArray": "tracing_arrays"}
 _TRACED: dict[str, OpDefinition] = {}
 
@@ -27,13 +31,19 @@ def traced(*names: str, **traits: Any) -> Callable[[F], F]:
     return register
 
 
-def find_traced(name: str) -> OpDefinition | None:
+def find_traced(node: Node) -> OpDefinition | None:
+    if node.op in _LIST_ARITHMETIC:
+        return _find(f"TensorList{node.op}") if node.attrs.get("T") is dtypes.variant else None
+    return _find(node.op)
+
+
+def is_traced(op: str) -> bool:
+    return op in _FUNCTIONAL_OPS or _find(op) is not None
+
+
+def _find(name: str) -> OpDefinition | None:
     if name not in _TRACED:
         for stem, module in _MODULES.items():
             if stem in name:
                 importlib.import_module(f"graphweld.ops.{module}")
     return _TRACED.get(name)
-
-
-def is_traced(name: str) -> bool:
-    return name in _FUNCTIONAL_OPS or find_traced(name) is not None

@@ -21,7 +21,7 @@ from graphweld.ops.tracing_items import (
     with_element,
     written,
 )
-from graphweld.prim import Builder, NotCompilableError, Tensor
+from graphweld.prim import Builder, NotCompilableError, Primitive, Tensor
 from graphweld.prim import primitives as p
 
 # What a write and a read add to an item's status.
@@ -121,7 +121,7 @@ def _read_rows(b: Builder, array: TracedArray, indices: Tensor, dtype: DType) ->
     return rows_at(b, items.buffer, indices)
 
 
-def _noted(b: Builder, items: Items, indices: Tensor, event: int, combine: p.Primitive) -> tuple[Items, Tensor]:
+def _noted(b: Builder, items: Items, indices: Tensor, event: int, combine: Primitive) -> tuple[Items, Tensor]:
     """The items after the event, and the new status at each index."""
     assert items.status is not None
     if is_every_row(indices, items.rows):

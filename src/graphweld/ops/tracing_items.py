@@ -29,6 +29,8 @@ class Items:
     is_shaped: Tensor | None = None
     count: Tensor | None = None  # of a list that a loop or branch pushes to or pops from
     most: Dim | None = None  # the limit to pushing
+    # The constant that every item is. The gradient of a loop has the shapes that it needs pushed in each iteration.
+    uniform: Tensor | None = None
     status: Tensor | None = None  # what has happened to each item of a TensorArray
 
     @property
@@ -38,6 +40,11 @@ class Items:
     @property
     def length(self) -> Tensor | Dim:
         return self.rows if self.count is None else self.count
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is known to hold nothing."""
+        return self.buffer is None and (self.count is not None or self.rows == 0) and self.is_shaped is None
 
     def parts(self) -> list[Tensor]:
         """What a loop carries and a branch returns."""
@@ -49,12 +56,14 @@ class Items:
 
 
 def widened(b: Builder, items: Items, other: Items) -> Items:
-    """`items` with all the parts that `other` has; the object itself if it lacks none. No tensor of `other` is used."""
+    """`items` with all the parts that `other` has; the object itself if it lacks none. Only constants of `other` are used."""
     mine, theirs = ((x.dtype, x.declared, x.most, x.is_shaped is None, x.status is None) for x in (items, other))
     if mine != theirs:
         raise NotCompilableError("a list is exchanged for one of another kind")
     if items.buffer is None and other.element is not None:
-        items = with_element(b, items, other.element)
+        items = replace(with_element(b, items, other.element), uniform=other.uniform if items.is_empty else None)
+    elif items.uniform is not None and items.uniform is not other.uniform and not other.is_empty:
+        items = replace(items, uniform=None)
     if items.count is None and (other.count is not None or not b.is_equal(items.rows, other.rows)):
         if items.status is not None:
             raise NotCompilableError("a TensorArray changes its size")
@@ -95,7 +104,7 @@ def written(b: Builder, items: Items, indices: Tensor, values: Tensor) -> Items:
         return items
     is_whole = is_every_row(indices, items.rows) and (is_fresh or values.shape == items.buffer.shape)
     buffer = values if is_whole else b.scatter(items.buffer, indices, values)
-    return replace(items, buffer=buffer, is_shaped=None if items.is_shaped is None else b.const(True))
+    return replace(items, buffer=buffer, uniform=None, is_shaped=None if items.is_shaped is None else b.const(True))
 
 
 def rows_at(b: Builder, buffer: Tensor, indices: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ from graphweld.ops.tracing_items import (
     written,
 )
 from graphweld.prim import Builder, NotCompilableError, Tensor
+from graphweld.prim import primitives as p
 
 
 def _declared(b: Builder, element_shape: Tensor) -> Declared:
@@ -144,6 +145,11 @@ def gather(b: Builder, items: Items, indices: Tensor, element_shape: Tensor, *, 
 @traced("TensorListPushBack")
 def push_back(b: Builder, items: Items, item: Tensor) -> Items:
     _require_list(items)
+    is_uniform = item.value is not None and (items.is_empty or items.uniform is item)
+    return replace(_pushed(b, items, item), uniform=item if is_uniform else None)
+
+
+def _pushed(b: Builder, items: Items, item: Tensor) -> Items:
     row = b.reshape(item, (1, *item.shape))
     if items.count is not None:
         if items.most is None:
@@ -166,8 +172,51 @@ def pop_back(b: Builder, items: Items, element_shape: Tensor, *, element_dtype: 
     if items.count is not None:
         b.check(items.count > 0, "cannot pop from an empty list")
         last = items.count - 1
-        return [replace(items, count=last), b.gather(_buffer_to_read(b, items, element_shape), last)]
+        item = b.gather(_buffer_to_read(b, items, element_shape), last)
+        return [replace(items, count=last), item if items.uniform is None else items.uniform]
     b.require_at_most(1, items.rows, "cannot pop from an empty list")
     buffer, rows = _buffer_to_read(b, items, element_shape), items.rows - 1
     item = b.reshape(b.slice_axis(buffer, 0, rows, 1), buffer.shape[1:])
     return [replace(items, rows=rows, buffer=b.slice_axis(buffer, 0, 0, rows)), item]
+
+
+@traced("TensorListZerosLike")
+def zeros_like(b: Builder, items: Items) -> Items:
+    _require_list(items)
+    buffer = None if items.buffer is None else b.full(items.buffer.shape, 0, items.dtype)
+    return replace(items, buffer=buffer, most=None, uniform=None)
+
+
+@traced("TensorListAddN")
+def add_n(b: Builder, terms: list[Items]) -> Items:
+    total = terms[0]
+    for term in terms[1:]:
+        _require_list(total)
+        _require_list(term, total.dtype)
+        if total.count is not None or term.count is not None or total.dtype.kind == "bool":
+            raise NotCompilableError("lists of unknown length, or of booleans, are added")
+        b.require_equal(total.rows, term.rows, f"cannot add lists of {total.rows} and {term.rows} items")
+        declared = merged(b, total.declared, term.declared)
+        # An item that was never written is zeros, and takes the shape of its partner.
+        flags = total.is_shaped, term.is_shaped
+        is_shaped = None if flags[0] is None or flags[1] is None else flags[0] | flags[1]
+        buffer = term.buffer if total.buffer is None else total.buffer
+        if total.buffer is not None and term.buffer is not None:
+            with_element(b, total, term.buffer.shape[1:])
+            buffer = _sum(b, total.buffer, term.buffer)
+        total = Items(total.dtype, declared, total.rows, buffer, is_shaped)
+    return total
+
+
+def _sum(b: Builder, first: Tensor, second: Tensor) -> Tensor:
+    """The gradient of a read is a list of one item, and a loop adds one such in each iteration."""
+    for dense, sparse in ((first, second), (second, first)):
+        if sparse.op is p.scatter and sparse.inputs[1].size == 1 and _is_zeros(sparse.inputs[0]):
+            return b.scatter(dense, sparse.inputs[1], sparse.inputs[2], p.add)
+    return first + second
+
+
+def _is_zeros(x: Tensor) -> bool:
+    while x.op in (p.broadcast, p.reshape):
+        x = x.inputs[0]
+    return x.value is not None and not x.holds_dims and not x.value.any()

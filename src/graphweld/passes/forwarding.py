@@ -10,12 +10,23 @@ class Forwarding:
 
     def __init__(self) -> None:
         self._unchanged: dict[Function, frozenset[int]] = {}
+        self._origins: dict[Output, Output] = {}
 
     def passed_on(self, tensor: Output) -> Output | None:
         """The input of the tensor's node that has the same value, if there is one."""
         node, index = tensor
         is_same = node.op in IDENTITIES or (node.op in WHILES and index in self.unchanged(node))
         return node.inputs[index] if is_same and index < len(node.inputs) else None
+
+    def origin(self, tensor: Output) -> Output:
+        """The tensor that is passed on, through any number of nodes, to be this one."""
+        way = []
+        while tensor not in self._origins and (source := self.passed_on(tensor)) is not None:
+            way.append(tensor)
+            tensor = source
+        found = self._origins.get(tensor, tensor)
+        self._origins.update(dict.fromkeys(way, found))
+        return found
 
     def unchanged(self, loop: Node) -> frozenset[int]:
         """The positions of the values that the loop's body returns as they came."""
@@ -27,11 +38,5 @@ class Forwarding:
         return self._unchanged[body]
 
     def _find_unchanged(self, function: Function) -> frozenset[int]:
-        origins: dict[Output, Output] = {}
-        for node in function.body.topological_order():
-            if node.op in IDENTITIES or node.op in WHILES:
-                for tensor in map(node.output, node.output_uses):
-                    if (source := self.passed_on(tensor)) is not None:
-                        origins[tensor] = origins.get(source, source)
-        returned = [origins.get(result.inputs[0], result.inputs[0]) for result in function.results]
+        returned = [self.origin(result.inputs[0]) for result in function.results]
         return frozenset(i for i, (arg, tensor) in enumerate(zip(function.args, returned)) if tensor.node is arg)

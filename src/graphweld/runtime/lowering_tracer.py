@@ -57,7 +57,7 @@ class Tracer:
             b.origin = repr(node)
             arrays = list({x: None for x in inputs if isinstance(x, TracedArray)})
             return (self._loop if node.op in WHILES else self._conditional)(node, inputs, arrays)
-        definition = find_traced(node.op) or find_op(node.op)
+        definition = find_traced(node) or find_op(node.op)
         assert definition is not None and not definition.is_host, f"{node!r} cannot be in a cluster"
         return lower(b, definition, node, inputs)
 
