@@ -52,8 +52,8 @@ def test_a_loop_runs_its_functions(frozen, jit):
     model, work = graph.load(jit), []
     for n in (1, 4):
         graph.check(model, ["y:0"], {"x:0": noise(3), "n:0": n})
-        work.append(model.stats.host_nodes + model.stats.compiled_nodes)
-    assert work[0] < work[1]
+        work.append(model.stats.host_nodes)
+    assert work == [0, 0] if jit == "always" else work[0] < work[1]
 
 
 @every_mode

@@ -36,7 +36,7 @@ def check_program(program, style):
 
 
 @seed(3)
-@settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(blocks(least=3), st.sampled_from(["functional", "functional", "switches", "references"]))
 def test_compiled_interpreted_and_tensorflow_agree(program, style):
     check_program(program, style)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import graphweld as gw
+from graphweld.api.call import Call
 from graphweld.runtime.executor import MOST_PLANS
 from tests.models import named, placeholder, tf, v1
 from tests.passes.graphs import raw
@@ -26,6 +27,10 @@ def loaded(graph, jit, **values):
 def held(model, name):
     """The array that a variable holds at present."""
     return model._executor.state.variables[name].borrow()
+
+
+def last_step(model):
+    return [*model._executor.plans.values()][-1].cluster_steps[-1]
 
 
 def old_and_new(size):
@@ -75,6 +80,17 @@ def test_a_step_is_one_native_call_that_updates_in_place(frozen, jit):
     if jit == "always":
         assert held(model, "v") is array
         assert (model.stats.host_nodes, model.stats.compilations) == (0, 1)
+        assert [variable.name for variable in last_step(model)._weights] == ["weight"]
+
+
+def test_a_warm_step_skips_the_executor(frozen, jit, monkeypatch):
+    model = loaded(frozen(lambda: add(handle("v"), placeholder("x", [2]) * 2, "step")), jit, v=[0, 0])
+    model.run([], {"x:0": X}, targets=["step"])
+    if jit == "always":
+        monkeypatch.delattr(Call, "_convert_and_run")
+    for _ in range(3):
+        model.run([], {"x:0": X}, targets=["step"])
+    assert model.variables["v"].tolist() == [8, 16]
 
 
 def test_variables_swap_and_share_a_value_without_sharing_an_array(frozen, jit):
@@ -100,6 +116,7 @@ def test_a_variable_without_a_declared_shape_can_grow(frozen, jit):
     model = loaded(frozen(build), jit, v=[], count=0)
     for target in ["once", "once", "once", "loop", "once"]:
         model.run([], targets=[target])
+    assert jit == "off" or "(While)" in last_step(model).compiled.why_interpreted
     assert model.variables["v"].tolist() == [7, 7, 7, 3, 3, 7]
     assert model.variables["count"] == 4
 

@@ -8,7 +8,6 @@ from graphweld.core.errors import Error
 from graphweld.graph import Function, FunctionRef, verify
 from graphweld.passes.bodies import rewrite_bodies
 from graphweld.passes.cse import merge_duplicates
-from graphweld.passes.decompose import decompose_updates
 from graphweld.passes.effects import order_effects
 from graphweld.passes.fold import fold_constants
 from graphweld.passes.functionalise import functionalise
@@ -65,6 +64,12 @@ def _keep_effects(body: Function) -> None:
     body.control_outputs += [node for node in others if node.is_known and node.is_stateful]
 
 
+def _decompose_updates(function: Function) -> None:
+    from graphweld.passes.decompose import decompose_updates  # inference never needs the optimisers' formulas
+
+    decompose_updates(function)
+
+
 # All that a graph needs if it is interpreted once, as a restore is.
 NORMALISING_PASSES = (
     Pass("prune", prune, required=True),
@@ -93,7 +98,7 @@ GRAPH_PASSES = (
 
 # These follow for a whole call that is compiled. The plan takes over the final assignments before it cleans up.
 LIFTING_PASSES = (
-    Pass("decompose", decompose_updates, required=True),
+    Pass("decompose", _decompose_updates, required=True),
     Pass("lift", lift_variables, required=True),
 )
 CLEANING_PASSES = (Pass("clean-up", remove_plumbing, required=True),)
