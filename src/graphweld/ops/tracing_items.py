@@ -56,7 +56,7 @@ class Items:
 
 
 def widened(b: Builder, items: Items, other: Items) -> Items:
-    """`items` with all the parts that `other` has; the object itself if it lacks none. Only constants of `other` are used."""
+    """`items` with all the parts that `other` has, or the same object. `other` may belong to another branch."""
     mine, theirs = ((x.dtype, x.declared, x.most, x.is_shaped is None, x.status is None) for x in (items, other))
     if mine != theirs:
         raise NotCompilableError("a list is exchanged for one of another kind")

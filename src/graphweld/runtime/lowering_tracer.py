@@ -5,9 +5,10 @@ from functools import partial
 
 from graphweld.core.errors import ResourceExhaustedError
 from graphweld.core.guards import UndecidableError
+from graphweld.core.shapes import format_shape
 from graphweld.graph import Function, Node, Output
 from graphweld.ops import blame, find_op, lower
-from graphweld.ops.operands import require_rank
+from graphweld.ops.operands import require
 from graphweld.ops.tracing import find_traced
 from graphweld.ops.tracing_arrays import TracedArray
 from graphweld.ops.tracing_windows import ProvingBuilder
@@ -98,7 +99,8 @@ class Tracer:
             return branch(b, truth(b, selector), branches[0], branches[1], arrays)
         assert isinstance(selector, Tensor)
         with blame(node):
-            require_rank(selector, "the branch index", 0)
+            shape = format_shape(selector.shape)
+            require(selector.rank == 0, f"the branch index must be a scalar, and has the shape {shape}")
         # The last branch is also the default.
         index = b.select(selector < 0, b.const(len(branches), selector.dtype), selector)
 
