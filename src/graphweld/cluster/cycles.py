@@ -2,9 +2,17 @@
 
 Which clusters form depends on the order of neighbours and on the ranks, so both follow the rules of TensorFlow's
 clustering: neighbours keep their insertion order, and a deletion moves the last one into the hole.
+
+Sharing out ranks as Pearce and Kelly do is quadratic on some graphs. Once it has used up its `allowance`, a cheaper way
+takes over, which keeps a topological order too, but another one.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+# The room between neighbouring ranks when they are spread out, and between the vertices that move into such a gap.
+_WIDE_GAP = 1 << 64
+_NARROW_GAP = 1 << 32
 
 
 class _Neighbours:
@@ -28,8 +36,9 @@ class _Neighbours:
 class CycleGraph:
     """Vertices are numbered from zero. Every edge goes from a lower rank to a higher one."""
 
-    def __init__(self, size: int) -> None:
-        self._rank = list(range(size))
+    def __init__(self, size: int, ranks: Iterable[int] | None = None) -> None:
+        self.allowance = math.inf  # how many more edges may be looked at in order to share out ranks
+        self._rank = list(range(size) if ranks is None else ranks)
         self._out = [_Neighbours() for _ in range(size)]
         self._in = [_Neighbours() for _ in range(size)]
         self._present = [True] * size
@@ -43,6 +52,9 @@ class CycleGraph:
     def predecessors(self, vertex: int) -> list[int]:
         return list(self._in[vertex].items)
 
+    def degree(self, vertex: int) -> int:
+        return len(self._in[vertex].items) + len(self._out[vertex].items)
+
     def post_order(self) -> list[int]:
         """The vertices, each before its predecessors."""
         present = (vertex for vertex, is_present in enumerate(self._present) if is_present)
@@ -54,8 +66,10 @@ class CycleGraph:
             return False
         if target in self._out[source].positions:
             return True
-        if self._rank[source] > self._rank[target] and not self._reorder(source, target):
-            return False
+        if self._rank[source] >= self._rank[target]:
+            reorder = self._share_out_ranks if self.allowance > 0 else self._move_smaller_side
+            if not reorder(source, target):
+                return False
         self._out[source].add(target)
         self._in[target].add(source)
         return True
@@ -73,11 +87,11 @@ class CycleGraph:
         source, target = (first, second) if self._rank[first] < self._rank[second] else (second, first)
         had_edge = self.has_edge(source, target)
         self.remove_edge(source, target)
-        if (path := self._find_path(source, target)) is not None:
+        if (path := self.find_path(source, target)) is not None:
             if had_edge:
                 self.insert_edge(source, target)
             return path
-        survivor, absorbed = (second, first) if self._degree(second) > self._degree(first) else (first, second)
+        survivor, absorbed = (second, first) if self.degree(second) > self.degree(first) else (first, second)
         successors, predecessors = self._out[absorbed].items, self._in[absorbed].items
         self._out[absorbed], self._in[absorbed] = _Neighbours(), _Neighbours()
         self._present[absorbed] = False
@@ -91,10 +105,7 @@ class CycleGraph:
             self.insert_edge(vertex, survivor)
         return survivor
 
-    def _degree(self, vertex: int) -> int:
-        return len(self._in[vertex].items) + len(self._out[vertex].items)
-
-    def _find_path(self, source: int, target: int) -> list[int] | None:
+    def find_path(self, source: int, target: int) -> list[int] | None:
         """Search from both ends in turns, so that a vertex with many edges costs no more than the other end does."""
         if not self._out[source].items or not self._in[target].items:
             return None
@@ -121,19 +132,61 @@ class CycleGraph:
                     queue.append(neighbour)
                 yield neighbour
 
-    def _reorder(self, source: int, target: int) -> bool:
+    def _share_out_ranks(self, source: int, target: int) -> bool:
         """Share out the ranks between the two ends of a new edge again, the ancestors of its source first."""
         low, high = self._rank[target], self._rank[source]
-        descendants = {target: target}
-        if source in self._search(descendants, self._out, low, high):
+        descendants = self._reach(target, self._out, low, high)
+        if source in descendants:
             return False
-        ancestors = {source: source}
-        for _ in self._search(ancestors, self._in, low, high):
-            pass
         rank = self._rank.__getitem__
-        moved = sorted(ancestors, key=rank) + sorted(descendants, key=rank)
+        moved = sorted(self._reach(source, self._in, low, high), key=rank) + sorted(descendants, key=rank)
         for vertex, new_rank in zip(moved, sorted(map(rank, moved))):
             self._rank[vertex] = new_rank
+        return True
+
+    def _reach(self, start: int, edges: Sequence[_Neighbours], low: int, high: int) -> list[int]:
+        """What `_search` finds, without the cost of pausing and of keeping paths."""
+        rank, found, queue, looked_at = self._rank, {start}, [start], 0
+        for vertex in queue:
+            neighbours = edges[vertex].items
+            looked_at += len(neighbours)
+            for neighbour in neighbours:
+                if low <= rank[neighbour] <= high and neighbour not in found:
+                    found.add(neighbour)
+                    queue.append(neighbour)
+        self.allowance -= looked_at
+        return queue
+
+    def _move_smaller_side(self, source: int, target: int) -> bool:
+        """Move the target's descendants above the source, or the source's ancestors below the target."""
+        low, high = self._rank[target], self._rank[source]
+        descendants, ancestors = {target: target}, {source: source}
+        forwards = self._search(descendants, self._out, low, high)
+        backwards = self._search(ancestors, self._in, low, high)
+        while True:
+            ahead, behind = next(forwards, None), next(backwards, None)
+            if ahead == source or behind == target:
+                return False
+            if ahead is None or behind is None:
+                break
+        side = (descendants, self._out, source, 1) if ahead is None else (ancestors, self._in, target, -1)
+        if not self._move_past(*side):
+            for position, vertex in enumerate(reversed(self.post_order())):
+                self._rank[vertex] = position * _WIDE_GAP
+            return self._rank[source] < self._rank[target] or self._move_smaller_side(source, target)
+        return True
+
+    def _move_past(self, moved: dict[int, int], edges: Sequence[_Neighbours], pivot: int, direction: int) -> bool:
+        """Put `moved` between the pivot and their nearest neighbour beyond it, if there is room."""
+        rank = self._rank
+        near = rank[pivot] * direction
+        beyond = (rank[other] * direction for vertex in moved for other in edges[vertex].items if other not in moved)
+        far = min(beyond, default=near + _WIDE_GAP)
+        step = min((far - near) // (len(moved) + 1), _NARROW_GAP)
+        if not step:
+            return False
+        for count, vertex in enumerate(sorted(moved, key=rank.__getitem__, reverse=direction > 0), 1):
+            rank[vertex] = (far - count * step) * direction
         return True
 
 
