@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, get_args
 
+from graphweld.cluster.keep_out import KeepOut
 from graphweld.core.errors import FailedPreconditionError, InvalidArgumentError
 from graphweld.core.text import printable
 from graphweld.runtime.cpus import usable_cpus
@@ -37,11 +38,18 @@ def checked_path(argument: str, path: Any) -> str:
 
 
 def checked_tags(tags: Any) -> list[str] | None:
-    if tags is None:
-        return None
-    listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
-    if not all(isinstance(tag, str) for tag in listed):
-        raise _bad("tags", "a string or a list of strings", tags)
+    return None if tags is None else list(checked_strings("tags", tags))
+
+
+def checked_keep_out(names: Any, ops: Any) -> KeepOut:
+    return KeepOut(checked_strings("keep_out", names), checked_strings("keep_out_ops", ops))
+
+
+def checked_strings(argument: str, strings: Any) -> tuple[str, ...]:
+    """One string stands for a list of it."""
+    listed = tuple(strings) if isinstance(strings, Iterable) and not isinstance(strings, str) else (strings,)
+    if not all(isinstance(item, str) for item in listed):
+        raise _bad(argument, "a string or a list of strings", strings)
     return listed
 
 

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from graphweld.api.arguments import checked_options, checked_path, checked_tags
+from graphweld.api.arguments import checked_keep_out, checked_options, checked_path, checked_tags
 from graphweld.api.checkpoints import require_variables
 from graphweld.api.model import Model
 from graphweld.api.restoring import declare_variables, restore_on_load
@@ -30,6 +31,8 @@ def load(
     backend: Literal["llvm", "jax"] = "llvm",
     threads: int | None = None,
     cache: bool | str | os.PathLike[str] = True,
+    keep_out: str | Iterable[str] = (),
+    keep_out_ops: str | Iterable[str] = (),
 ) -> Model:
     """Open a SavedModel folder, a GraphDef (binary, text or gzipped) or a `.meta` file, and restore its variables.
 
@@ -40,8 +43,11 @@ def load(
         backend: Only "llvm" is available.
         threads: Default: the CPUs that this process may use.
         cache: Has no effect so far.
+        keep_out: Globs for the names of nodes, or of their scopes, that stay out of clusters.
+        keep_out_ops: Op types that stay out of clusters.
     """
-    return open_model(path, checked_options(jit, threads, backend, cache), tags=tags, checkpoint=checkpoint)
+    options = replace(checked_options(jit, threads, backend, cache), keep_out=checked_keep_out(keep_out, keep_out_ops))
+    return open_model(path, options, tags=tags, checkpoint=checkpoint)
 
 
 def open_model(
@@ -53,6 +59,7 @@ def open_model(
 ) -> Model:
     """`load`, with options that are not public."""
     file = read_model(checked_path("path", path), checked_tags(tags))
+    options.keep_out.require_matches(file.graph)
     prefix = file.checkpoint if checkpoint is None else checked_path("checkpoint", checkpoint)
     restored = None if prefix is None else Checkpoint(prefix)
     _bind_assets(file.graph, file.assets)

@@ -1,17 +1,14 @@
 """Looking up what a caller names, and offering the nearest name when it is not there."""
 
-import heapq
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import NoReturn, TypeVar
 
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import quoted, suggest
 from graphweld.graph import Graph, Node, Output, split_tensor_name
+from graphweld.report.nearest import suggest_among_many
 
 T = TypeVar("T")
-
-_SHORTLIST = 500
 
 
 class UnknownNameError(InvalidArgumentError, KeyError):
@@ -62,11 +59,4 @@ def find_target(graph: Graph, name: object) -> Node:
 
 
 def _suggest_node(graph: Graph, name: str, suffix: str = "") -> str:
-    # A careful comparison with each of 100,000 names takes seconds, so shared pairs of letters make a short list.
-    pairs = set(pairwise(name))
-
-    def likeness(other: str) -> float:
-        return len(pairs.intersection(pairwise(other))) / (1 + len(name) + len(other))
-
-    shortlist = heapq.nlargest(_SHORTLIST, (node.name for node in graph), key=likeness)
-    return suggest(name + suffix, (other + suffix for other in shortlist))
+    return suggest_among_many(name, (node.name for node in graph), suffix)

@@ -38,6 +38,13 @@ CheckpointPrefix = Annotated[
 ]
 Jit = Annotated[str, typer.Option("--jit", metavar="auto|always|off", help="What to compile.")]
 Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Default: the CPUs that may be used.")]
+KeepOutNames = Annotated[
+    list[str] | None,
+    typer.Option("--keep-out", metavar="GLOB", help="Keep the nodes with such a name or scope out of clusters."),
+]
+KeepOutOps = Annotated[
+    list[str] | None, typer.Option("--keep-out-op", metavar="OP", help="Keep the nodes of this op out of clusters.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -100,6 +107,8 @@ def run(
     checkpoint: CheckpointPrefix = None,
     jit: Jit = "auto",
     threads: Threads = None,
+    keep_out: KeepOutNames = None,
+    keep_out_ops: KeepOutOps = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a model."""
@@ -109,7 +118,7 @@ def run(
     from graphweld.cli.request import choose_request
 
     with ProgressLine() as progress:
-        model = _load(path, tags, checkpoint, jit, threads, progress.update)
+        model = _load(path, tags, checkpoint, jit, threads, progress.update, keep_out, keep_out_ops)
         request = choose_request(model, signature, fetches or [], targets or [])
         if output is not None:
             outputs.check_destination(output, len(request.outputs))
@@ -144,6 +153,8 @@ def bench(
     checkpoint: CheckpointPrefix = None,
     jit: Jit = "auto",
     threads: Threads = None,
+    keep_out: KeepOutNames = None,
+    keep_out_ops: KeepOutOps = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a model's first result, latency and memory. Inputs that are not given are made up."""
@@ -155,7 +166,7 @@ def bench(
     from graphweld.report.timing import measure_latency, peak_memory
 
     with ProgressLine() as progress:
-        model = _load(path, tags, checkpoint, jit, threads, progress.update)
+        model = _load(path, tags, checkpoint, jit, threads, progress.update, keep_out, keep_out_ops)
         load_time = time.perf_counter() - start
         request = choose_request(model, signature, fetches or [], targets or [])
         given = read_inputs(inputs or [], request)
@@ -189,12 +200,15 @@ def _load(
     jit: str,
     threads: int | None,
     progress: Callable[[int, int], None] | None = None,
+    keep_out: list[str] | None = None,
+    keep_out_ops: list[str] | None = None,
 ) -> "Model":
     from dataclasses import replace
 
-    from graphweld.api.arguments import checked_options
+    from graphweld.api.arguments import checked_keep_out, checked_options
     from graphweld.api.loading import open_model
 
-    options = replace(checked_options(jit, threads), progress=progress)
+    kept_out = checked_keep_out(keep_out or (), keep_out_ops or ())
+    options = replace(checked_options(jit, threads), progress=progress, keep_out=kept_out)
     chosen = None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
     return open_model(path, options, tags=chosen, checkpoint=checkpoint)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from graphweld.cluster.clustering import Refusal, Rule
 from graphweld.cluster.containers import Growth, holds_items
+from graphweld.cluster.marks import Marks
 from graphweld.cluster.needs import Need, Needs, definition_of
 from graphweld.core import dtypes
 from graphweld.core.errors import Error
@@ -13,7 +14,7 @@ from graphweld.ops.families.state import VARIABLE_READERS
 from graphweld.ops.tracing import find_traced
 from graphweld.passes.bodies import FUNCTIONAL_OPS, WHILES, bodies_of, passed_inputs
 from graphweld.passes.forwarding import Forwarding
-from graphweld.passes.traits import IDENTITIES
+from graphweld.passes.traits import IDENTITIES, SOURCES
 
 # Tracing recurses into bodies, at some ten of Python's frames a level.
 _DEEPEST = 16
@@ -32,8 +33,9 @@ class _Body:
 class Candidates:
     """Judges the nodes of one function, in topological order. `needs` answers for those that pass."""
 
-    def __init__(self, outer: "Candidates | None" = None) -> None:
+    def __init__(self, marks: Marks, outer: "Candidates | None" = None) -> None:
         """`outer` judges the function whose body this one is."""
+        self._marks = marks
         self._bodies: dict[Function, _Body] = outer._bodies if outer else {}
         self._forwarding: Forwarding = outer._forwarding if outer else Forwarding()
         self._level: int = outer._level + 1 if outer else 0
@@ -42,6 +44,8 @@ class Candidates:
         self.needs = Needs(self._forwarding, is_body=outer is not None)
 
     def refusal(self, node: Node) -> Refusal | None:
+        if node.op not in SOURCES and (excluded := self._marks.exclusion(node)):
+            return excluded
         if node.op in FUNCTIONAL_OPS:
             return self._judge_bodies(node) or self._judge_types(node)
         definition = definition_of(node) if node.is_known else None
@@ -129,7 +133,7 @@ class Candidates:
         if self._level >= _DEEPEST:
             return _Body(function, depth=_DEEPEST)
         if function not in self._bodies:
-            self._bodies[function] = Candidates(self)._summarise(function)
+            self._bodies[function] = Candidates(self._marks, self)._summarise(function)
         return self._bodies[function]
 
     def _summarise(self, function: Function) -> _Body:

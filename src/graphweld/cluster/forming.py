@@ -3,15 +3,16 @@
 from graphweld.cluster.clustering import Cluster, Clustering
 from graphweld.cluster.encapsulation import encapsulate
 from graphweld.cluster.marking import Marking, Policy
+from graphweld.cluster.marks import Marks
 from graphweld.cluster.native import NativePolicy
 from graphweld.cluster.needs import Needs
 from graphweld.graph import Function, Node
 from graphweld.passes.traits import SOURCES
 
 
-def form_clusters(function: Function, *, min_size: int = 1) -> Clustering:
+def form_clusters(function: Function, *, min_size: int = 1, marks: Marks | None = None) -> Clustering:
     """Cluster by the native policy. `min_size` counts the nodes that compute. The function is not changed."""
-    policy = NativePolicy(function, min_size)
+    policy = NativePolicy(function, min_size, Marks(function) if marks is None else marks)
     return _cluster_with(function, policy, policy.needs)
 
 

@@ -1,8 +1,10 @@
 """How a model is run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from graphweld.cluster.keep_out import KeepOut
 
 Jit = Literal["auto", "always", "off"]
 
@@ -11,6 +13,7 @@ Jit = Literal["auto", "always", "off"]
 class Options:
     jit: Jit = "auto"
     threads: int = 1
+    keep_out: KeepOut = field(default_factory=KeepOut)
     # Hears (kernels done, kernels in all) while a cluster compiles; (0, 0) when one starts.
     progress: Callable[[int, int], None] | None = None
     # For tests: check the graph's invariants after each pass, and leave out optional passes.

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphweld.cluster import Cluster, Clustering
+from graphweld.cluster.marks import Marks
 from graphweld.graph import Function, Node, Output
 from graphweld.ops.families.state import VARIABLE_OPS, declaration
 from graphweld.ops.resources import Variable
@@ -34,6 +36,7 @@ class Plan:
     def __init__(self, function: Function, state: ModelState, options: Options, *, may_lift: bool = True) -> None:
         """Takes over `function`, which the passes edit. Only a whole call may lift: a body is one step among others."""
         state.complete_declarations(function)
+        self._marks = Marks(function, options.keep_out)
         with registered_for(self, function.body.library):
             run_passes(function, options)
         require_runnable(function)
@@ -52,7 +55,7 @@ class Plan:
         if may_lift and options.jit != "off" and _repays_lifting(accesses, variables):
             self._lift(variables)
 
-        self.clustering = None if options.jit == "off" or has_flow(function.body) else _cluster(function)
+        self.clustering = None if options.jit == "off" or has_flow(function.body) else _cluster(function, self._marks)
         self.cluster_steps: list[ClusterStep] = []
         self.schedule = on_host(function, state) if self.clustering is None else self._schedule(written)
         fresh = {output for step in self.cluster_steps for output in step.cluster.outputs}
@@ -111,6 +114,10 @@ class Plan:
     def may_have_shortcuts(self) -> bool:
         return self._sole_step is not None
 
+    @property
+    def is_lifted(self) -> bool:
+        return self._unlifted is not None
+
     def _lift(self, variables: Mapping[str, Variable]) -> None:
         function = self.function
         self._unlifted = function.copy()
@@ -133,7 +140,9 @@ class Plan:
         for step in self.clustering.steps:
             if isinstance(step, Cluster):
                 updates = commits.updates if commits and commits.in_place is step else {}
-                compiled = ClusterStep(step, builder.variables, written, updates, self._state, self._options)
+                must_compile = self._marks and any(map(self._marks.must_compile, step.nodes))
+                options = replace(self._options, jit="always") if must_compile else self._options
+                compiled = ClusterStep(step, builder.variables, written, updates, self._state, options)
                 self.cluster_steps.append(compiled)
                 builder.add_step(compiled, compiled.inputs, enumerate(step.outputs))
             else:
@@ -182,11 +191,11 @@ def _repays_lifting(accesses: Accesses, variables: Mapping[str, Variable]) -> bo
     return all((variables[name].dtype, variables[name].shape) == (dtype, shape) for name, dtype, shape in declared)
 
 
-def _cluster(function: Function) -> Clustering:
+def _cluster(function: Function, marks: Marks) -> Clustering:
     from graphweld.cluster import form_clusters
 
     with naming_pass("cluster"):
-        return form_clusters(function)
+        return form_clusters(function, marks=marks)
 
 
 def written_variables(function: Function, state: ModelState) -> set[Variable]:
