@@ -2,6 +2,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
@@ -9,7 +10,7 @@ from graphweld.api.loading import open_model
 from graphweld.runtime.options import Options
 from tests.passes.graphs import building, placeholder
 from tests.reference import session, tf
-from tests.state.programs import SHAPE, Writer, blocks
+from tests.state.programs import SHAPE, Access, Compound, Writer, blocks
 
 FEEDS = np.array([[1, 2], [6, 3], [11, 4], [0, 0]], np.int32)
 
@@ -40,3 +41,9 @@ def check_program(program, style):
 @given(blocks(least=3), st.sampled_from(["functional", "functional", "switches", "references"]))
 def test_compiled_interpreted_and_tensorflow_agree(program, style):
     check_program(program, style)
+
+
+@pytest.mark.parametrize("kind", ["call", "if", "while"])
+def test_a_reference_sees_a_write_through_another_declaration(kind):
+    block = (Access("add", 0, "twin", 0, None), Access("read", 0, "main", 0, None))
+    check_program((Compound(kind, (block, ()), 0, None),), "references")

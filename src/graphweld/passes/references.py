@@ -11,6 +11,7 @@ from graphweld.core import dtypes
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node, Output
+from graphweld.ops.families.state import VARIABLE_OPS, declaration
 from graphweld.passes.prune import prune, reachable
 from graphweld.passes.traits import FLOW_OPS, MERGES, anchor, is_free, join
 
@@ -44,6 +45,7 @@ class _Rewriter:
         self._order = function.body.topological_order()
         self._references: dict[Output, _Reference] = {}
         self._writers: dict[Output, list[Node]] = {}
+        self._writers_by_name: dict[str, list[Node]] = {}  # declarations of one name share their list
         self._consumers: list[tuple[Node, dict[int, _Reference]]] = []
         self._first_reads: dict[Output, Node] = {}
         self._last_writes: dict[Output, Node | None] = {}
@@ -66,6 +68,8 @@ class _Rewriter:
     def _visit(self, node: Node) -> None:
         if node.op in _VARIABLES:
             self._references[node.output()] = _Reference(node.output(), None)
+            if node.op in VARIABLE_OPS:
+                self._writers[node.output()] = self._writers_by_name.setdefault(declaration(node)[0], [])
             return
         by_reference = node.input_refs() if _takes_references(node) else ()
         self._reject_values(node, by_reference)
@@ -132,7 +136,7 @@ class _Rewriter:
 
     def _moment(self, node: Node, wanted: dict[int, _Reference]) -> Node | None:
         """A node that is done when `node` is ready to run. A `Merge` waits for no other input."""
-        if node.op in MERGES or not any(reference.handle in self._writers for reference in wanted.values()):
+        if node.op in MERGES or not any(self._writers.get(reference.handle) for reference in wanted.values()):
             return None
         waits = [anchor(source) for position, source in enumerate(node.inputs) if position not in wanted]
         waits += [reference.after for reference in wanted.values() if reference.after is not None]
