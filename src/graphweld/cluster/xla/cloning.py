@@ -12,7 +12,7 @@ _IN_PLACE_OPS = frozenset({"InplaceUpdate", "InplaceAdd", "InplaceSub"})
 _INFIX = "/clone_"
 
 
-def is_clone(node: Node) -> bool:
+def _is_clone(node: Node) -> bool:
     return node.op == "Const" and node.name.rpartition(_INFIX)[2].isdigit() and _INFIX in node.name
 
 
@@ -21,7 +21,7 @@ def is_cloned(nodes: Sequence[Node]) -> bool:
     shared = [node for node in nodes if _is_small_and_shared(node)]
     if not shared or _works_in_place(nodes):
         return True
-    return not any(node.output_uses for node in shared) and any(map(is_clone, nodes))
+    return not any(node.output_uses for node in shared) and any(map(_is_clone, nodes))
 
 
 def clone_constants(order: Sequence[Node]) -> list[Node]:

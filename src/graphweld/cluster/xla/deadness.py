@@ -1,11 +1,14 @@
 """When each node is alive. A cluster runs or is skipped as a whole, so its members must agree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from graphweld.cluster.xla.frames import Frame
 from graphweld.cluster.xla.predicates import Predicate, Predicates
 from graphweld.graph import Node, Output, check_node
 from graphweld.passes.traits import BACK_EDGE_SOURCES, MERGES, SWITCHES
+
+T = TypeVar("T")
 
 _RECEIVERS = frozenset({"_Recv", "_HostRecv"})
 _DECIDING_OPS = SWITCHES | MERGES | _RECEIVERS
@@ -108,21 +111,37 @@ def _back_edge(merge: Node) -> Output | None:
 
 
 def _by_outermost_loop(order: Sequence[Node], frames: Mapping[Node, Frame]) -> Iterator[list[Node]]:
-    """Each outermost loop as a whole, and each other node alone, after all that it waits for."""
-    units: dict[Node | str, list[Node]] = {}
+    """Each outermost loop as a whole, and each other node alone, after all that it waits for.
+
+    A loop is walked breadth first, as TensorFlow walks it, so that a `Merge` is met before its `NextIteration`.
+    """
     unit_of = {node: frames[node].root if node in frames else node for node in order}
-    waiting = dict.fromkeys(unit_of.values(), 0)
-    followers: dict[Node | str, list[Node | str]] = {}
+    units: dict[Node | str, list[Node]] = {}
+    between: list[tuple[Node | str, Node | str]] = []
+    within: list[tuple[Node, Node]] = []
     for node, unit in unit_of.items():
-        units.setdefault(unit, []).append(node)
         for before in node.predecessors():
-            if unit_of[before] != unit and before.op not in BACK_EDGE_SOURCES:
-                waiting[unit] += 1
-                followers.setdefault(unit_of[before], []).append(unit)
-    ready = [unit for unit, count in waiting.items() if not count]
-    for unit in ready:
-        yield units[unit]
-        for follower in followers.get(unit, ()):
+            if before.op in BACK_EDGE_SOURCES:
+                continue
+            if unit_of[before] == unit:
+                within.append((before, node))
+            else:
+                between.append((unit_of[before], unit))
+    for node in _breadth_first(order, within):
+        units.setdefault(unit_of[node], []).append(node)
+    return map(units.__getitem__, _breadth_first(units, between))
+
+
+def _breadth_first(items: Iterable[T], edges: Iterable[tuple[T, T]]) -> list[T]:
+    waiting = dict.fromkeys(items, 0)
+    followers: dict[T, list[T]] = {}
+    for before, after in edges:
+        waiting[after] += 1
+        followers.setdefault(before, []).append(after)
+    ready = [item for item, count in waiting.items() if not count]
+    for item in ready:
+        for follower in followers.get(item, ()):
             waiting[follower] -= 1
             if not waiting[follower]:
                 ready.append(follower)
+    return ready

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from graphweld.cluster.cycles import CycleGraph
 from graphweld.cluster.marking import Skeleton
-from graphweld.cluster.xla.cloning import is_clone
 from graphweld.cluster.xla.frames import Frame
 from graphweld.graph import Node
 from graphweld.passes.traits import BACK_EDGE_SOURCES, ENTERS, EXITS, MERGES
 
 # Some seconds' worth. A dump has its cloned constants last, and the edge from each moves most of the ranks.
 _ALLOWANCE = 40_000_000
+
+_Edge = tuple[Node | None, Node | None]  # None is the source or the sink
 
 
 class Numbering(NamedTuple):
@@ -73,19 +74,17 @@ def skeleton(numbering: Numbering, frames: Mapping[Node, Frame]) -> Skeleton | t
     return Skeleton(cycles, stand_ins)
 
 
-def _edges(
-    nodes: Sequence[Node], vertex: Mapping[Node, int], is_dump: bool
-) -> Iterator[tuple[Node | None, Node | None]]:
-    """The edges from the oldest to the newest. None is the source or the sink.
+def _edges(nodes: Sequence[Node], vertex: Mapping[Node, int], is_dump: bool) -> Iterator[_Edge]:
+    """The edges from the oldest to the newest.
 
-    A dump does not record this order, but an edge is nearly always made together with the newer of its ends.
+    A dump does not record this order, but an edge is nearly always made together with the newer of its ends. Nodes
+    without consumers were tied to the sink when the graph had been read, and so before any node was added to it.
     """
+    first_added = _first_added(nodes, vertex) if is_dump else len(nodes)
     to_older: dict[Node, list[Node]] = {}
-    leaves: list[Node] = []
     for index, node in enumerate(nodes):
-        if is_dump and leaves and is_clone(node):
-            yield from ((leaf, None) for leaf in leaves)
-            leaves = []
+        if index == first_added:
+            yield from ((leaf, None) for leaf in nodes[:index] if _was_leaf(leaf))
         predecessors = node.predecessors()
         if not predecessors:
             yield None, node
@@ -98,6 +97,30 @@ def _edges(
                 to_older.setdefault(before, []).append(node)
         for after in to_older.pop(node, ()):
             yield node, after
-        if not node.output_uses and not node.control_uses and node.op not in BACK_EDGE_SOURCES:
-            leaves.append(node)
-    yield from ((leaf, None) for leaf in leaves)
+        if index >= first_added and _is_leaf(node):
+            yield node, None
+    if first_added == len(nodes):
+        yield from ((leaf, None) for leaf in nodes if _is_leaf(leaf))
+
+
+def _first_added(nodes: Sequence[Node], vertex: Mapping[Node, int]) -> int:
+    """The first node that a rewrite has added, as far as can be told: a fetch, or an input of an older node."""
+    for index, node in enumerate(nodes):
+        feeds_older = node.op not in BACK_EDGE_SOURCES and any(vertex[after] < index for after in node.successors())
+        if feeds_older or _is_fetch(node):
+            return index
+    return len(nodes)
+
+
+def _is_fetch(node: Node) -> bool:
+    """A session adds these. A function's results are there from the start, and have other names."""
+    return node.op == "_Retval" and node.name.startswith("_retval_")
+
+
+def _is_leaf(node: Node) -> bool:
+    return not node.output_uses and not node.control_uses and node.op not in BACK_EDGE_SOURCES
+
+
+def _was_leaf(node: Node) -> bool:
+    """Its consumers may have been pruned, but what is fetched and otherwise unused most often never had any."""
+    return node.op not in BACK_EDGE_SOURCES and all(map(_is_fetch, node.successors()))
