@@ -12,7 +12,7 @@ from graphweld.passes.traits import SOURCES
 
 def form_clusters(function: Function, *, min_size: int = 1, marks: Marks | None = None) -> Clustering:
     """Cluster by the native policy. `min_size` counts the nodes that compute. The function is not changed."""
-    policy = NativePolicy(function, min_size, Marks(function) if marks is None else marks)
+    policy = NativePolicy(function, min_size, marks)
     return _cluster_with(function, policy, policy.needs)
 
 

@@ -26,8 +26,8 @@ class NativePolicy:
     Nodes are ranked by stage, so every join is between neighbouring ranks, and costs only the edges that it moves.
     """
 
-    def __init__(self, function: Function, min_size: int, marks: Marks) -> None:
-        self._marks = marks
+    def __init__(self, function: Function, min_size: int, marks: Marks | None = None) -> None:
+        self._marks = marks = Marks(function) if marks is None else marks
         self._min_size = min_size
         order = [node for node in function.body.topological_order() if not is_free(node) and node.op != "_Retval"]
         working = [node for node in order if node.op not in ORDERING_OPS]
