@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from graphweld.core.text import quoted
 from graphweld.formats import Checkpoint, ModelFile
 from graphweld.runtime.executor import MOST_PLANS, Executor
 from graphweld.runtime.state import ModelState
+
+if TYPE_CHECKING:
+    from graphweld.report.explain.explanation import Explanation
 
 _NO_FEEDS: Mapping[str, Any] = MappingProxyType({})
 
@@ -86,6 +89,43 @@ class Model:
         except TypeError:  # a name that cannot be hashed is no string, which the call itself explains
             call = Call(self._executor, *request)
         return call.run(values)
+
+    def explain(
+        self,
+        signature: str | None = None,
+        *,
+        fetches: Iterable[str] = (),
+        feeds: Iterable[str] | None = None,
+        targets: Iterable[str] = (),
+        node: str | None = None,
+        other: str | None = None,
+        policy: Literal["native", "xla"] = "native",
+        xla_flags: str | None = None,
+    ) -> "Explanation":
+        """The clusters of a call and the reason for every node outside them, to be printed. Nothing runs or compiles.
+
+        Args:
+            signature: The call, unless `fetches` or `targets` give it. Default: `serving_default`, or the only one.
+            feeds: Names, or a mapping as for `run`. Placeholders that are needed count as fed anyway.
+            node: Explain this node alone.
+            other: Explain why `node` and this one are not in one cluster.
+            policy: "native" is what this model does, and "xla" what TensorFlow's auto-clustering would.
+            xla_flags: As in `TF_XLA_FLAGS`.
+        """
+        from graphweld.api.explaining import explain
+
+        return explain(
+            self._file,
+            self._executor,
+            signature,
+            fetches=fetches,
+            feeds=feeds,
+            targets=targets,
+            node=node,
+            other=other,
+            policy=policy,
+            xla_flags=xla_flags,
+        )
 
     def save_checkpoint(self, prefix: str | os.PathLike[str]) -> None:
         """Write the variables as a TensorFlow checkpoint. Until that is complete, the one at `prefix` stays whole."""

@@ -1,0 +1,43 @@
+"""The options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+ModelPath = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A SavedModel folder, a GraphDef (.pb, .pbtxt, .gz) or a .meta file.")
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="NAME=VALUE",
+        help="A .npy or .npz file, or a literal: [[1,2]], 3.5, true, text. A .npz alone gives all its arrays by name.",
+    ),
+]
+SignatureName = Annotated[
+    str | None, typer.Option("--signature", "-s", metavar="NAME", help="Default: the only one, or serving_default.")
+]
+Fetches = Annotated[
+    list[str] | None, typer.Option("--fetch", "-f", metavar="TENSOR", help="A tensor to compute, such as logits:0.")
+]
+Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NODE", help="A node to run for its effect.")]
+Tags = Annotated[str | None, typer.Option("--tags", metavar="A,B", help="The tags of the MetaGraph to load.")]
+CheckpointPrefix = Annotated[
+    str | None, typer.Option("--checkpoint", metavar="PREFIX", help="A checkpoint to restore.")
+]
+Jit = Annotated[str, typer.Option("--jit", metavar="auto|always|off", help="What to compile.")]
+Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Default: the CPUs that may be used.")]
+KeepOutNames = Annotated[
+    list[str] | None,
+    typer.Option("--keep-out", metavar="GLOB", help="Keep the nodes with such a name or scope out of clusters."),
+]
+KeepOutOps = Annotated[
+    list[str] | None, typer.Option("--keep-out-op", metavar="OP", help="Keep the nodes of this op out of clusters.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def split_tags(tags: str | None) -> list[str] | None:
+    return None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
