@@ -90,3 +90,13 @@ def test_the_gradient_of_a_slice_moves_with_a_loop(twins, take):
 
     _, result = tf.while_loop(lambda i, _: i < 4, add_gradient, [0, x])
     twins().agree([result], {x: floats(3, 6)}, tolerance=SUM)
+
+
+@pytest.mark.parametrize("last", [tf.tanh, lambda x: x @ floats(15, 9)], ids=["map", "product"])
+def test_a_long_chain_of_shuffles_compiles(twins, last):
+    y = x = v1.placeholder(tf.float32, [None, 210])
+    for columns in (35, 21, 14) * 10:
+        y = tf.transpose(tf.reshape(y, [-1, 210 // columns, columns]), [0, 2, 1])
+    y, both = last(y), twins()
+    for rows in (2, 3):
+        both.agree([y], {x: floats(rows, 210)}, tolerance=SUM)

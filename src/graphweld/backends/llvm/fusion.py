@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphweld.backends.llvm.kernels.depthwise import depthwise
-from graphweld.backends.llvm.kernels.matmul import STRIDED, LeftView, left_view, matmul
+from graphweld.backends.llvm.kernels.matmul import MOST_MOVES, STRIDED, LeftView, left_view, matmul
 from graphweld.backends.llvm.kernels.winograd import winograd_input, winograd_output
 from graphweld.core.dim import never_negative
 from graphweld.core.dtypes import HALVES
@@ -22,6 +22,7 @@ from graphweld.prim.ir import post_order
 
 _ANCHORS = (p.reduce, p.scan, matmul, depthwise, winograd_output)
 _READ_WHOLE_BUFFERS = (matmul, depthwise, winograd_input, winograd_output)
+_FREE_VIEWS = (p.reshape, p.broadcast, p.windows)  # storing one shortens no index, or takes much memory
 # These bound a kernel's compile time, and the number of kernels that repeat a chain of movement.
 _MOST_NODES = 256
 _MOST_READERS = 64
@@ -34,6 +35,7 @@ class _Read(NamedTuple):
     path: int = 0  # tells apart the ways that reorder elements; 0 if they are still in the root's order
     repeats: bool = False  # an element may be read many times
     pooled: bool = False  # through windows, which a reduction is reading
+    moves: int = 0  # the times that elements are reordered on the way
 
 
 @dataclass
@@ -99,6 +101,8 @@ def fuse(results: Sequence[Tensor], checks: Sequence[Tensor], given: Collection[
 def _can_fuse(fusion: Fusion, node: Tensor, readers: Sequence[_Read], sizes: Counter[Tensor]) -> bool:
     if node.op.category == "leaf":
         return True
+    if node.op not in _FREE_VIEWS and any(read.moves > MOST_MOVES for read in readers):
+        return False
     # Widening a 16-bit float again in each kernel is cheaper than storing it wide.
     if node.op in STRIDED or (node.op is p.convert and node.inputs[0].dtype in HALVES):
         return len(readers) <= _MOST_READERS
@@ -122,4 +126,7 @@ def _through(node: Tensor, read: _Read, paths: Iterator[int]) -> list[_Read]:
         return [_Read(read.root, next(paths))] * len(node.inputs)
     repeats = read.repeats or node.op in (p.broadcast, p.windows, p.gather)
     pooled = node.op is p.windows and read.path != 0
-    return [_Read(read.root, next(paths), repeats or (node.op is p.pad and x.rank == 0), pooled) for x in node.inputs]
+    return [
+        _Read(read.root, next(paths), repeats or (node.op is p.pad and x.rank == 0), pooled, read.moves + 1)
+        for x in node.inputs
+    ]

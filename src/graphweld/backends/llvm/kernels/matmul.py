@@ -22,6 +22,8 @@ from graphweld.prim import Builder, Primitive, Tensor, TensorType
 from graphweld.prim import primitives as p
 
 STRIDED = (p.reshape, p.transpose, p.slice_, p.broadcast, p.windows)
+# A reshape between two moves spells the index several times over, so a kernel looks through only a few.
+MOST_MOVES = 3
 _MOST_ROWS = 10  # each may need a general register for its pointer
 _MOST_VECTORS = 8
 _FMA_LATENCY = 4
@@ -107,8 +109,10 @@ def left_view(x: Tensor, in_memory: Collection[Tensor]) -> LeftView:
     batch, batch_index = counters_for(x.shape[:-2], "b")
     row, depth = Symbol("m", 0, x.shape[-2]), Symbol("k", 0, x.shape[-1])
     chain = [(x, (*batch_index, row.dim, depth.dim))]
-    while chain[-1][0].op in STRIDED and chain[-1][0] not in in_memory:
+    moves = 0
+    while chain[-1][0].op in STRIDED and chain[-1][0] not in in_memory and moves <= MOST_MOVES:
         node, index = chain[-1]
+        moves += node.op is not p.reshape
         chain.append((node.inputs[0], operand_index(node, index)))
     while True:
         base, index = chain.pop()
