@@ -83,6 +83,20 @@ def test_a_step_is_one_native_call_that_updates_in_place(frozen, jit):
         assert [variable.name for variable in last_step(model)._weights] == ["weight"]
 
 
+def test_a_new_value_that_the_step_also_uses_is_not_copied_out(frozen, jit):
+    def build():
+        velocity = handle("velocity")
+        following = read(velocity) * 0.5 + placeholder("x", [2])
+        with after(assign(velocity, following), add(handle("v"), following)):
+            tf.no_op("step")
+
+    model = loaded(frozen(build), jit, velocity=[2, 4], v=[1, 1])
+    model.run([], {"x:0": X}, targets=["step"])
+    np.testing.assert_array_equal([model.variables["velocity"], model.variables["v"]], [[2, 4], [3, 5]])
+    if jit == "always":
+        assert len(last_step(model).cluster.outputs) == 2
+
+
 def test_a_warm_step_skips_the_executor(frozen, jit, monkeypatch):
     model = loaded(frozen(lambda: add(handle("v"), placeholder("x", [2]) * 2, "step")), jit, v=[0, 0])
     model.run([], {"x:0": X}, targets=["step"])

@@ -101,6 +101,7 @@ class _Ports:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._members = set(cluster.nodes)
         self._inputs = {entry: position for position, entry in enumerate(cluster.inputs)}
         self._outputs = {tensor: position for position, tensor in enumerate(cluster.outputs)}
 
@@ -116,7 +117,7 @@ class _Ports:
         """An output that gives the value of this `_Retval` to nothing else."""
         source, inner = result.inputs[0], self._cluster.function
         if source in self._outputs:
-            if len(source.uses()) == 1:
+            if sum(user not in self._members for user, _ in source.uses()) == 1:
                 return self._outputs[source]
             value = inner.results[self._outputs[source]].inputs[0]
         elif source.node.op == "Const":
