@@ -7,45 +7,29 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import graphweld
+from graphweld.cli.cluster import cluster
+from graphweld.cli.opt import opt
+from graphweld.cli.explain import explain
+from graphweld.cli.options import (
+    AsJson,
+    CheckpointPrefix,
+    Fetches,
+    Inputs,
+    Jit,
+    KeepOutNames,
+    KeepOutOps,
+    ModelPath,
+    SignatureName,
+    Tags,
+    Targets,
+    Threads,
+    split_tags,
+)
 
 if TYPE_CHECKING:
     from graphweld.api import Model
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-ModelPath = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A SavedModel folder, a GraphDef (.pb, .pbtxt, .gz) or a .meta file.")
-]
-Inputs = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--input",
-        "-i",
-        metavar="NAME=VALUE",
-        help="A .npy or .npz file, or a literal: [[1,2]], 3.5, true, text. A .npz alone gives all its arrays by name.",
-    ),
-]
-SignatureName = Annotated[
-    str | None, typer.Option("--signature", "-s", metavar="NAME", help="Default: the only one, or serving_default.")
-]
-Fetches = Annotated[
-    list[str] | None, typer.Option("--fetch", "-f", metavar="TENSOR", help="A tensor to compute, such as logits:0.")
-]
-Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NODE", help="A node to run for its effect.")]
-Tags = Annotated[str | None, typer.Option("--tags", metavar="A,B", help="The tags of the MetaGraph to load.")]
-CheckpointPrefix = Annotated[
-    str | None, typer.Option("--checkpoint", metavar="PREFIX", help="A checkpoint to restore.")
-]
-Jit = Annotated[str, typer.Option("--jit", metavar="auto|always|off", help="What to compile.")]
-Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Default: the CPUs that may be used.")]
-KeepOutNames = Annotated[
-    list[str] | None,
-    typer.Option("--keep-out", metavar="GLOB", help="Keep the nodes with such a name or scope out of clusters."),
-]
-KeepOutOps = Annotated[
-    list[str] | None, typer.Option("--keep-out-op", metavar="OP", help="Keep the nodes of this op out of clusters.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -77,9 +61,10 @@ def inspect(path: ModelPath, tags: Tags = None, checkpoint: CheckpointPrefix = N
 def ops(as_json: AsJson = False) -> None:
     """List the supported ops."""
     from graphweld.cli import display
+    from graphweld.graph.schema import is_internal
     from graphweld.ops import all_ops
 
-    definitions = all_ops()
+    definitions = {name: definition for name, definition in all_ops().items() if not is_internal(name)}
     listing = {
         "compiled": [name for name, definition in definitions.items() if not definition.is_host],
         "host": [name for name, definition in definitions.items() if definition.is_host],
@@ -193,6 +178,11 @@ def bench(
     )
 
 
+app.command()(cluster)
+app.command()(opt)
+app.command()(explain)
+
+
 def _load(
     path: str,
     tags: str | None,
@@ -210,5 +200,4 @@ def _load(
 
     kept_out = checked_keep_out(keep_out or (), keep_out_ops or ())
     options = replace(checked_options(jit, threads), progress=progress, keep_out=kept_out)
-    chosen = None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
-    return open_model(path, options, tags=chosen, checkpoint=checkpoint)
+    return open_model(path, options, tags=split_tags(tags), checkpoint=checkpoint)

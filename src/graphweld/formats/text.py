@@ -5,12 +5,14 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from graphweld.core.errors import ModelFormatError
 from graphweld.core.text import printable, quoted
 from graphweld.formats.foreign import EXPECTED
 from graphweld.formats.protos import message_class
+from graphweld.formats.text_nodes import encode_leading_nodes
 
 _FIRST_FIELDS = {
     "GraphDef": ("node", "library", "version", "versions", "debug_info"),
@@ -34,9 +36,19 @@ def is_text(data: bytes) -> bool:
 
 def text_to_binary(data: bytes, source: str) -> tuple[str, bytes]:
     """The name of the message that the text holds, and its binary form."""
+    name = _message_name(data, source)
+    if name == "GraphDef":
+        # After an error the whole text is parsed, so that the line is counted from its start.
+        with suppress(ModelFormatError):
+            nodes, end = encode_leading_nodes(data, lambda block: _encode("NodeDef", block, source))
+            if end:
+                return name, nodes + _encode(name, data[end:], source)
+    return name, _encode(name, data, source)
+
+
+def _encode(name: str, data: bytes, source: str) -> bytes:
     from google.protobuf import text_format
 
-    name = _message_name(data, source)
     message = message_class(name, for_text=True)()
     weights: dict[bytes, bytes] = {}
     try:
@@ -45,7 +57,7 @@ def text_to_binary(data: bytes, source: str) -> tuple[str, bytes]:
             _set_weights_aside(_lines(data), weights),
             message,
             descriptor_pool=_AnyTypes(),
-            allow_unknown_field=name != "GraphDef",
+            allow_unknown_field=name not in ("GraphDef", "NodeDef"),
         )
     except (text_format.ParseError, ValueError, RecursionError) as error:
         place = ""
@@ -53,7 +65,7 @@ def text_to_binary(data: bytes, source: str) -> tuple[str, bytes]:
             place = f" at line {error.GetLine()}, column {error.GetColumn()}"
         raise ModelFormatError(f"{source} is not a valid text {name}{place}: {_reason(error)}") from None
     _put_weights_back(message, weights)
-    return name, message.SerializeToString()
+    return message.SerializeToString()
 
 
 def _set_weights_aside(lines: Iterable[str], weights: dict[bytes, bytes]) -> Iterator[str]:

@@ -56,12 +56,17 @@ def op_names() -> list[str]:
     return [line.partition("\t")[0] for line in _table().decode().splitlines()[1:]]
 
 
+def is_internal(op: str) -> bool:
+    """Whether only Graphweld's passes make the op."""
+    return op[:1] == "_" and f"\n{op}\t".encode("ascii", "replace") in _table(_INTERNAL)
+
+
 # Bounded because the names of custom ops and functions, which come from files, are remembered too.
 @lru_cache(maxsize=8192)
 def op_schema(op: str) -> OpSchema | None:
     """The schema of a built-in op; None for a custom op or a function."""
     key = f"\n{op}\t".encode("ascii", "replace")
-    table = _table(_INTERNAL) if op[:1] == "_" and key in _table(_INTERNAL) else _table()
+    table = _table(_INTERNAL) if is_internal(op) else _table()
     start = table.find(key) if op.isprintable() else -1
     if start < 0:
         return None

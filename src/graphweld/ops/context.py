@@ -24,5 +24,13 @@ class HostContext(Protocol):
     def call(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Run a function of the graph's library."""
 
+    def compile(
+        self, function: FunctionRef, constants: Sequence[np.ndarray], arguments: Sequence[np.ndarray], must: bool
+    ) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]] | None:
+        """Code that takes such `arguments` during this call, or None if compiling does not pay and is no `must`."""
+
+    def interpret(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """`call`, without compiling."""
+
     def readable_path(self, path: bytes) -> Path:
         """The path, if it lies in the model's folder or is one that the caller passed. Raises otherwise."""

@@ -16,6 +16,7 @@ HARMLESS_OPS = VARIABLE_OBSERVERS | {"DisableCopyOnRead"}
 _OTHER_FAMILIES = (
     *("Assign", "Apply", "SparseApply", "Scatter", "CountUpTo", "VarIsInitializedOp", "DisableCopyOnRead"),
     *("Rng", "StatefulRandom", "StatefulStandard", "StatefulTruncated", "StatefulUniform"),
+    *("_XlaCompile", "_XlaRun", "_InterpretedCall"),
 )
 
 

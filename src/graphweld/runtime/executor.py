@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,13 +20,16 @@ from graphweld.passes.bodies import original_name
 from graphweld.passes.prune import extract
 from graphweld.runtime.options import Options
 from graphweld.runtime.plan import Plan
-from graphweld.runtime.schedule import Arrays
+from graphweld.runtime.schedule import Arrays, Frame
 from graphweld.runtime.state import ModelState, NodeCounts
+
+if TYPE_CHECKING:
+    from graphweld.runtime.launches import Launches
 
 T = TypeVar("T")
 
 MOST_PLANS = 32
-_DEEPEST_CALL = 100  # each level takes about seven of Python's thousand frames
+_DEEPEST_CALL = 100  # each level takes about eight of Python's thousand frames
 
 
 class Executor:
@@ -42,6 +46,16 @@ class Executor:
         self.other_paths = {os.path.realpath(path) for path in other_paths}
         self._function_plans: WeakKeyDictionary[Function, Plan] = WeakKeyDictionary()
         self._planning = threading.RLock()
+        self._launches: Launches | None = None
+
+    @property
+    def launches(self) -> "Launches":
+        if self._launches is None:
+            from graphweld.runtime.launches import Launches  # few graphs have launch ops
+
+            with self._planning:
+                self._launches = self._launches or Launches(self.graph.library, self.state, self.options)
+        return self._launches
 
     def plan(self, feeds: Sequence[Output], fetches: Sequence[Output], targets: Sequence[Node]) -> Plan:
         key = (tuple(feeds), tuple(fetches), frozenset(targets))
@@ -89,14 +103,31 @@ class CallFrame:
         return self._executor.state.of_node((*self._functions[-1:], node.name, node.op), create)
 
     def call(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> Arrays:
+        plan = self._executor.plan_of_function(self._executor.graph.library.instantiate(function))
+        return self._run_inside(function, plan.schedule.run, arguments)
+
+    def compile(
+        self, function: FunctionRef, constants: Sequence[np.ndarray], arguments: Sequence[np.ndarray], must: bool
+    ) -> Callable[[Sequence[np.ndarray]], Arrays] | None:
+        launch = self._executor.launches.request(function, constants, arguments, must)
+        return None if launch is None else partial(self._run_inside, function, launch.run)
+
+    def interpret(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> Arrays:
+        return self._run_inside(function, self._executor.launches.interpreted(function).schedule.run, arguments)
+
+    def _run_inside(
+        self,
+        function: FunctionRef,
+        run: Callable[[Frame, Sequence[np.ndarray]], Arrays],
+        arguments: Sequence[np.ndarray],
+    ) -> Arrays:
         if len(self._functions) >= _DEEPEST_CALL:
             raise ResourceExhaustedError(
                 f"calls of {quoted(original_name(function.name))} nest more than {_DEEPEST_CALL} deep"
             )
-        plan = self._executor.plan_of_function(self._executor.graph.library.instantiate(function))
         self._functions.append(original_name(function.name))
         try:
-            return plan.schedule.run(self, arguments)
+            return run(self, arguments)
         finally:
             self._functions.pop()
 

@@ -21,6 +21,7 @@ from graphweld.passes.random_state import make_random_state_explicit
 from graphweld.passes.references import make_reads_explicit
 from graphweld.passes.traits import SOURCES
 from graphweld.runtime.errors import InternalError, summarise
+from graphweld.runtime.launch_lowering import lower_launch_ops
 from graphweld.runtime.options import Options
 
 
@@ -73,7 +74,9 @@ def _decompose_updates(function: Function) -> None:
 # All that a graph needs if it is interpreted once, as a restore is.
 NORMALISING_PASSES = (
     Pass("prune", prune, required=True),
+    Pass("lower-launches", lower_launch_ops, required=True),
     Pass("inline", inline_calls, required=True),
+    Pass("lower-inlined-launches", lower_launch_ops, required=True),
     Pass("references", make_reads_explicit, required=True),
 )
 _FUNCTIONALISE = Pass("functionalise", functionalise, required=True)
@@ -105,6 +108,8 @@ CLEANING_PASSES = (Pass("clean-up", remove_plumbing, required=True),)
 
 ORDER = (
     Before("prune", "inline", why="a function that is not needed may be malformed"),
+    Before("lower-launches", "inline", why="the fallback of a lazy launch stays a call"),
+    Before("lower-inlined-launches", "functionalise", why="an `_XlaMerge` ends a branch"),
     Before("inline", "references", why="a reference can be the argument of a call"),
     Before("inline", "infer", why="shapes must cross call boundaries"),
     Before("references", "functionalise", why="a reference enters a body as a handle"),

@@ -118,6 +118,11 @@ class Plan:
     def is_lifted(self) -> bool:
         return self._unlifted is not None
 
+    @property
+    def is_all_on_host(self) -> bool:
+        """Whether there is work to do, and none of it can be compiled."""
+        return not self.cluster_steps and not (isinstance(self.schedule, Schedule) and not self.schedule.steps)
+
     def _lift(self, variables: Mapping[str, Variable]) -> None:
         function = self.function
         self._unlifted = function.copy()

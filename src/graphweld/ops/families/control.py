@@ -23,7 +23,7 @@ def placeholder(context: HostContext, node: Node, *, dtype: DType, shape: Partia
 
 @host_op("PartitionedCall", "StatefulPartitionedCall")
 def call(context: HostContext, node: Node, arguments: Arrays, *, f: FunctionRef) -> Arrays:
-    _require_signature(node, f, node.input_dtypes(), node.output_dtypes())
+    require_signature(node, f, node.input_dtypes(), node.output_dtypes())
     return context.call(f, arguments)
 
 
@@ -38,7 +38,7 @@ def if_(
     else_branch: FunctionRef,
 ) -> Arrays:
     branch = then_branch if _is_true(condition) else else_branch
-    _require_signature(node, branch, node.input_dtypes()[1:], node.output_dtypes())
+    require_signature(node, branch, node.input_dtypes()[1:], node.output_dtypes())
     return context.call(branch, arguments)
 
 
@@ -52,7 +52,7 @@ def case(
         raise InvalidArgumentError(f"the branch index must be a scalar, and has the shape {format_shape(index.shape)}")
     # The last branch is also the default.
     branch = branches[int(index) if 0 <= index < len(branches) else -1]
-    _require_signature(node, branch, node.input_dtypes()[1:], node.output_dtypes())
+    require_signature(node, branch, node.input_dtypes()[1:], node.output_dtypes())
     return context.call(branch, arguments)
 
 
@@ -62,8 +62,8 @@ def while_(context: HostContext, node: Node, values: Arrays, *, cond: FunctionRe
     verdict = node.graph.library.instantiate(cond).result_dtypes
     if len(verdict) != 1:
         raise node.error(f"needs its condition {quoted(cond.name)} to return one value, but it returns {len(verdict)}")
-    _require_signature(node, cond, carried, verdict)
-    _require_signature(node, body, carried, carried)
+    require_signature(node, cond, carried, verdict)
+    require_signature(node, body, carried, carried)
     while _is_true(context.call(cond, values)[0]):
         values = context.call(body, values)
     return values
@@ -74,7 +74,7 @@ def _is_true(condition: np.ndarray) -> bool:
     return bool(condition.item()) if condition.ndim == 0 else condition.size > 0
 
 
-def _require_signature(node: Node, reference: FunctionRef, takes: Sequence[DType], returns: Sequence[DType]) -> None:
+def require_signature(node: Node, reference: FunctionRef, takes: Sequence[DType], returns: Sequence[DType]) -> None:
     function = node.graph.library.instantiate(reference)
     expected, found = (list(takes), list(returns)), (list(function.arg_dtypes), list(function.result_dtypes))
     if expected != found:
