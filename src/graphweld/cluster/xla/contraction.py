@@ -99,7 +99,7 @@ class Contraction:
             return Rule.SCOPES
         if len(self._groups.members[source]) + len(self._groups.members[target]) > self._largest:
             return Rule.TOO_LARGE
-        if second.feeders and self._foreign_feeder(source, target):
+        if second.feeders and self._foreign_feeder(source, target) is not None:
             return Rule.INPUT_DEVICE
         return Rule.RESOURCE_ORDER if first.writes & second.earlier_writes else None
 

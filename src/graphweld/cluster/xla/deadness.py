@@ -63,7 +63,7 @@ class Deadness:
         starts = [self.of_tensor(source) for source in merge.inputs if source != back_edge]
         start = self._algebra.combine("or", [*starts, *map(self.of, merge.control_inputs)])
         frame = self._frames[merge]
-        loop = ";".join((*frame.enclosing, frame.name))
+        loop = ";".join((frame.name, *reversed(frame.enclosing)))
         self._of_node[merge] = self._algebra.recurrence(start, self._algebra.combine("and", steps), loop)
 
     def _visit(self, node: Node) -> None:
