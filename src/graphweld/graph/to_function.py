@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import quoted
+from graphweld.graph.annotations import dtype_of
 from graphweld.graph.attrs import AttrValue
 from graphweld.graph.function import Function
 from graphweld.graph.graph import Graph
@@ -86,7 +87,7 @@ def graph_to_function(
         for before in sorted((stand_ins[before] for before in node.control_inputs), key=lambda before: before.name):
             inner.add_control_edge(before, copy)
     results = [
-        inner.add("_Retval", label + RESULT_SUFFIX, [copy_of(tensor, None)], {"T": tensor.dtype, "index": index})
+        inner.add("_Retval", label + RESULT_SUFFIX, [copy_of(tensor, None)], {"T": dtype_of(tensor), "index": index})
         for index, (label, tensor) in enumerate(zip(result_names, outputs))
     ]
     for node in control_outputs:
@@ -150,7 +151,7 @@ def _result_names(names: FunctionNames, outputs: Sequence[Output], given: Sequen
 
 
 def _add_arg(body: Graph, name: str, tensor: Output, index: int) -> Node:
-    attrs: dict[str, AttrValue] = {"T": tensor.dtype, "index": index}
+    attrs: dict[str, AttrValue] = {"T": dtype_of(tensor), "index": index}
     arg = body.add("_Arg", name, attrs=attrs)
     if tensor.node.shapes is not None:
         arg.shapes = (tensor.shape,)
