@@ -1,7 +1,5 @@
 """Running one graph in TensorFlow, on the general executor, and functionalised."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
@@ -19,22 +17,12 @@ from tests.reference import session, tf
 GENERAL, FUNCTIONALISED, COMPILED = "general", "functionalised", "compiled"
 
 
-class KeepingFlowOps:
-    """A model whose plans are made without `functionalise`."""
-
-    def __init__(self, model):
-        self._model = model
-
-    def run(self, *arguments, **options):
-        with mock.patch("graphweld.passes.functionalise.has_flow", return_value=False):
-            return self._model.run(*arguments, **options)
-
-
 def load(folder, graph, way=GENERAL):
     path = folder / "graph.pb"
     path.write_bytes(graph.as_graph_def().SerializeToString())
-    model = open_model(path, Options("always" if way == COMPILED else "off", verify_passes=True))
-    return KeepingFlowOps(model) if way == GENERAL else model
+    disabled = frozenset({"functionalise"} if way == GENERAL else ())
+    jit = "always" if way == COMPILED else "off"
+    return open_model(path, Options(jit, verify_passes=True, disabled_passes=disabled))
 
 
 def assert_agree(folder, graph, fetches, calls, targets=(), *, setup=(), ways=(GENERAL, FUNCTIONALISED, COMPILED)):

@@ -7,7 +7,8 @@ from graphweld.runtime.pipeline import GRAPH_PASSES, LIFTING_PASSES, ORDER, Pass
 from tests.models import named, noise, placeholder, tf
 
 NAMES = [entry.name for entry in (*GRAPH_PASSES, *LIFTING_PASSES)]
-OPTIONAL = [entry.name for entry in GRAPH_PASSES if not entry.required]
+# The tests of control flow run with and without `functionalise`.
+OPTIONAL = [entry.name for entry in GRAPH_PASSES if not entry.required and entry.name != "functionalise"]
 
 
 def empty_function():

@@ -67,10 +67,12 @@ class Writer:
 
     by_reference: bool
     handles: dict = field(default_factory=dict)
+    views: dict = field(default_factory=dict)  # an Identity of a reference shares its buffer, and so sees its updates
 
     def __post_init__(self):
         for variable in range(VARIABLES):
             self.handles[variable] = {kind: self._declare(variable) for kind in ("main", "twin")}
+            self.views[variable] = tf.identity(self.handles[variable]["main"])
 
     def initialiser(self):
         values = np.arange(VARIABLES * 2, dtype=np.int32).reshape(VARIABLES, 2)
@@ -105,6 +107,8 @@ class Writer:
         other = self.handles[(statement.variable + 1) % VARIABLES]["main"]
         if statement.handle == "local":
             handle = self._declare(statement.variable)
+        elif self.by_reference and (statement.handle, statement.kind) == ("identity", "read"):
+            handle = self.views[statement.variable]
         elif statement.handle == "main" or self.by_reference:
             handle = main if statement.handle == "main" else twin
         elif statement.handle in ("returned", "chosen"):

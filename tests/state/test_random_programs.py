@@ -44,6 +44,7 @@ def test_compiled_interpreted_and_tensorflow_agree(program, style):
 
 
 @pytest.mark.parametrize("kind", ["call", "if", "while"])
-def test_a_reference_sees_a_write_through_another_declaration(kind):
-    block = (Access("add", 0, "twin", 0, None), Access("read", 0, "main", 0, None))
+@pytest.mark.parametrize("writer, reader", [("twin", "main"), ("twin", "identity"), ("local", "identity")])
+def test_a_reference_sees_a_write_through_another_declaration(kind, writer, reader):
+    block = (Access("add", 0, writer, 0, None), Access("read", 0, reader, 0, None))
     check_program((Compound(kind, (block, ()), 0, None),), "references")

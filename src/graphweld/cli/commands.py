@@ -66,8 +66,8 @@ def ops(as_json: AsJson = False) -> None:
 
     definitions = {name: definition for name, definition in all_ops().items() if not is_internal(name)}
     listing = {
-        "compiled": [name for name, definition in definitions.items() if not definition.is_host],
-        "host": [name for name, definition in definitions.items() if definition.is_host],
+        "compiled": [name for name, definition in definitions.items() if definition.is_compiled],
+        "host": [name for name, definition in definitions.items() if not definition.is_compiled],
     }
     (display.print_json if as_json else display.print_ops)(listing)
 

@@ -7,13 +7,18 @@ import numpy as np
 from graphweld.graph import Node, Output
 from graphweld.ops.linear_forms import Opened, expanded
 
-SLICES = frozenset({"Slice", "StridedSlice"})
+SLICES = frozenset({"Slice", "StridedSlice", "StridedSliceGrad"})
 _ARITHMETIC = {"Add": "add", "AddV2": "add", "Sub": "sub", "Mul": "mul", "Identity": "same"}
 
 Entries = list[Output | int]
 
 
 def needed_bounds(node: Node, inside: Container[Node], *, is_in_body: bool) -> list[Output]:
+    whole = node.inputs[:1] if node.op == "StridedSliceGrad" else []  # the shape of the tensor that was sliced
+    return whole + _bounds(node, inside, is_in_body)
+
+
+def _bounds(node: Node, inside: Container[Node], is_in_body: bool) -> list[Output]:
     first, second = (_entries(tensor, inside) for tensor in node.inputs[1:3])
     if node.op == "Slice":
         begin, size = node.inputs[1:3]

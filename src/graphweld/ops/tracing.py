@@ -17,7 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FUNCTIONAL_OPS = frozenset(kind + op for kind in ("", "Stateless") for op in ("If", "Case", "While"))
 # Gradients apply these to lists as well as to numbers.
 _LIST_ARITHMETIC = frozenset({"AddN", "ZerosLike"})
-_MODULES = {"TensorList": "tracing_lists", "TensorArray": "tracing_arrays"}
+_MODULES = {"TensorList": "tracing_lists", "TensorArray": "tracing_arrays", "FakeParam": "families.flow"}
 _TRACED: dict[str, OpDefinition] = {}
 
 

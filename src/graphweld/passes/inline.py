@@ -14,7 +14,6 @@ from graphweld.core.errors import ResourceExhaustedError
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node, Output, check_node
 from graphweld.passes.frames import Frames
-from graphweld.passes.loop_references import carry_changing_references
 from graphweld.passes.prune import prune, reachable
 from graphweld.passes.traits import ENTERS, IDENTITIES, PLACEHOLDERS, SOURCES, anchor, has_flow, is_free, is_pure, join
 
@@ -43,7 +42,6 @@ def inline_calls(function: Function) -> None:
     prune(function)
     for node in function.body:
         check_node(node)
-    carry_changing_references(function)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ so each iteration sees the value that it has by then.
 """
 
 from graphweld.graph import Function, Node
+from graphweld.ops.families.state import declaration
 from graphweld.passes.prune import reachable
-from graphweld.passes.traits import ENTERS
+from graphweld.passes.traits import BACK_EDGE_SOURCES, ENTERS, EXITS
 
 _SHARING_OPS = frozenset({"Identity", "RefIdentity", "StopGradient", "PreventGradient", "Switch", "RefSwitch"})
 
@@ -16,11 +17,14 @@ def carry_changing_references(function: Function) -> None:
     enters = [node for node in function.body if node.op in ENTERS]
     if not enters:
         return
-    before_loops = reachable(enters)
-    for variable in (node for node in function.body if node.op in ("Variable", "VariableV2")):
-        sharers = reachable([variable], _sharers)
-        writers = [node for node in sharers if node is not variable and not _only_passes_on(node)]
-        if any(node.op == "RefEnter" for node in sharers) or not before_loops.isdisjoint(writers):
+    before_ends = reachable([*enters, *(node for node in function.body if node.op in EXITS | BACK_EDGE_SOURCES)])
+    declarations: dict[str, list[Node]] = {}
+    for node in function.body:
+        if node.op in ("Variable", "VariableV2"):
+            declarations.setdefault(declaration(node)[0], []).append(node)
+    for nodes in declarations.values():
+        sharers = reachable(nodes, _sharers)
+        if any(node.op == "RefEnter" or (node in before_ends and _writes(node)) for node in sharers):
             for node in sharers:
                 if node.op == "Enter":
                     node.op = "RefEnter"
@@ -33,6 +37,10 @@ def _sharers(node: Node) -> list[Node]:
 
 def _only_passes_on(node: Node) -> bool:
     return node.op in _SHARING_OPS or (node.op in ENTERS and node.attr("is_constant"))
+
+
+def _writes(sharer: Node) -> bool:
+    return bool(sharer.inputs) and not _only_passes_on(sharer)
 
 
 def _updates(node: Node) -> bool:

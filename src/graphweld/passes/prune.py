@@ -80,7 +80,8 @@ def _copy_node(body: Graph, node: Node) -> Node:
     if op == "_Retval":
         op, attrs = "Identity", {"T": node.attr("T")}
     elif op == "_Arg" and node.attr("T") is dtypes.resource:
-        op, attrs = "VarHandleOp", {"dtype": _variable_dtype(node), "shape": PartialShape(), "shared_name": node.name}
+        op = "VarHandleOp"
+        attrs = {"dtype": _variable_dtype(node), "shape": _variable_shape(node), "shared_name": node.name}
     elif op == "_Arg":
         op, attrs = "Placeholder", {"dtype": node.attr("T")}
     elif op in ("Variable", "VariableV2") and _is_reshapable(node):
@@ -106,6 +107,13 @@ def _variable_dtype(handle: Node) -> DType:
     found = [*(recorded if isinstance(recorded, tuple) else ())]
     found += [user.attrs[name] for name in ("dtype", "T") for user, _ in handle.uses() if name in user.attrs]
     return next((item for item in found if isinstance(item, DType) and item is not dtypes.resource), dtypes.float32)
+
+
+def _variable_shape(handle: Node) -> PartialShape:
+    match handle.attrs.get("_handle_shapes"):
+        case (PartialShape() as shape,):
+            return shape
+    return PartialShape()
 
 
 def _add_arg(body: Graph, feed: Output, index: int) -> Node:

@@ -12,6 +12,7 @@ from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import quoted
 from graphweld.graph import Function, Node, Output
 from graphweld.ops.families.state import VARIABLE_OPS, declaration
+from graphweld.passes.loop_references import carry_changing_references
 from graphweld.passes.prune import prune, reachable
 from graphweld.passes.traits import FLOW_OPS, MERGES, anchor, is_free, join
 
@@ -30,6 +31,7 @@ class _Reference(NamedTuple):
 def make_reads_explicit(function: Function) -> None:
     """Put a `ReadVariableOp` between each reference to a variable and each consumer that wants its value."""
     if any(node.op in _VARIABLES or _takes_references(node) for node in function.body):
+        carry_changing_references(function)
         _Rewriter(function).run()
         prune(function)
 

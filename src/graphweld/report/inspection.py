@@ -129,7 +129,7 @@ def _support(op: str, verdict: _Verdict) -> str:
     definition = find_op(op)
     if definition is None or any(gap.partition(" ")[0] == op for gap in verdict.unsupported):
         return "unsupported"
-    return "host" if definition.is_host else "compiled"
+    return "compiled" if definition.is_compiled else "host"
 
 
 def _tensor(info: TensorInfo) -> dict[str, Any]:

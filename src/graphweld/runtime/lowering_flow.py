@@ -1,7 +1,10 @@
 """Loops and branches over traced values, which may be lists and TensorArrays as well as tensors."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import islice
+
+import numpy as np
 
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.guards import UndecidableError
@@ -10,7 +13,15 @@ from graphweld.ops.tracing_items import Items, widened
 from graphweld.ops.tracing_windows import ProvingBuilder, in_every_iteration
 from graphweld.prim import Builder, NotCompilableError, Tensor
 
-Value = Tensor | Items | TracedArray
+
+@dataclass(frozen=True)
+class Absent:
+    """A branch's result that nothing reads, and that takes whatever shape another branch gives."""
+
+    filler: Tensor
+
+
+Value = Tensor | Items | TracedArray | Absent
 Values = list[Value]
 Branch = Callable[[], Values]
 
@@ -182,7 +193,10 @@ def _rebuilt(forms: Values, parts: list[Tensor]) -> Values:
 def _widened(b: Builder, values: Values, others: Values) -> Values:
     if any(isinstance(x, TracedArray) and x is not other for x, other in zip(values, others)):
         raise NotCompilableError("which TensorArray a handle stands for depends on data")
-    return [
-        widened(b, x, other) if isinstance(x, Items) and isinstance(other, Items) else x
-        for x, other in zip(values, others)
-    ]
+    return [_widened_value(b, x, other) for x, other in zip(values, others)]
+
+
+def _widened_value(b: Builder, x: Value, other: Value) -> Value:
+    if isinstance(x, Absent) and isinstance(other, Tensor):
+        return b.broadcast_to(b.const(np.zeros((), other.dtype.numpy), other.dtype), other.shape)
+    return widened(b, x, other) if isinstance(x, Items) and isinstance(other, Items) else x

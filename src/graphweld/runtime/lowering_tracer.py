@@ -15,7 +15,7 @@ from graphweld.ops.tracing_windows import ProvingBuilder
 from graphweld.passes.bodies import FUNCTIONAL_OPS, IFS, WHILES, bodies_of
 from graphweld.passes.forwarding import Forwarding
 from graphweld.prim import NotCompilableError, Tensor
-from graphweld.runtime.lowering_flow import Branch, Value, Values, branch, loop, truth
+from graphweld.runtime.lowering_flow import Absent, Branch, Value, Values, branch, loop, truth
 
 # Bodies are shared, and each may be traced several times, so the work can be exponential in the depth.
 _MOST_NESTED_NODES = 500_000
@@ -57,7 +57,8 @@ class Tracer:
         if node.op in FUNCTIONAL_OPS:
             b.origin = repr(node)
             arrays = list({x: None for x in inputs if isinstance(x, TracedArray)})
-            return (self._loop if node.op in WHILES else self._conditional)(node, inputs, arrays)
+            results = (self._loop if node.op in WHILES else self._conditional)(node, inputs, arrays)
+            return [x.filler if isinstance(x, Absent) else x for x in results]
         definition = find_traced(node) or find_op(node.op)
         assert definition is not None and not definition.is_host, f"{node!r} cannot be in a cluster"
         return lower(b, definition, node, inputs)
@@ -73,6 +74,12 @@ class Tracer:
             raise NotCompilableError(str(error)) from None  # the body may never run
         finally:
             self._b.origin = origin
+
+    def _run_branch(self, function: Function, arguments: Values) -> Values:
+        return [
+            Absent(x) if isinstance(x, Tensor) and result.inputs[0].node.op == "FakeParam" else x
+            for x, result in zip(self._run_body(function, arguments), function.results)
+        ]
 
     def _loop(self, node: Node, inputs: Values, arrays: list[TracedArray]) -> Values:
         condition, body = bodies_of(node)
@@ -94,7 +101,7 @@ class Tracer:
 
     def _conditional(self, node: Node, inputs: Values, arrays: list[TracedArray]) -> Values:
         b, (selector, *arguments) = self._b, inputs
-        branches: list[Branch] = [partial(self._run_body, body, arguments) for body in bodies_of(node)]
+        branches: list[Branch] = [partial(self._run_branch, body, arguments) for body in bodies_of(node)]
         if node.op in IFS:
             return branch(b, truth(b, selector), branches[0], branches[1], arrays)
         assert isinstance(selector, Tensor)

@@ -79,7 +79,7 @@ NORMALISING_PASSES = (
     Pass("lower-inlined-launches", lower_launch_ops, required=True),
     Pass("references", make_reads_explicit, required=True),
 )
-_FUNCTIONALISE = Pass("functionalise", functionalise, required=True)
+_FUNCTIONALISE = Pass("functionalise", functionalise)
 _SIMPLIFYING_PASSES = (
     Pass("infer", infer_shapes, required=True),
     Pass("fold", fold_constants),

@@ -35,7 +35,6 @@ class Plan:
 
     def __init__(self, function: Function, state: ModelState, options: Options, *, may_lift: bool = True) -> None:
         """Takes over `function`, which the passes edit. Only a whole call may lift: a body is one step among others."""
-        state.complete_declarations(function)
         self._marks = Marks(function, options.keep_out)
         with registered_for(self, function.body.library):
             run_passes(function, options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graphweld.core.dim import Dim, Symbol
 from graphweld.core.guards import Assumptions, Guard
-from graphweld.prim import Program
+from graphweld.prim import Program, primitives
 
 # Each executable holds its own packed copy of the weights, so few are kept. Under "auto" this is also the number of
 # compilations after which a cluster's further shapes are interpreted.
@@ -20,10 +20,18 @@ NODES_INTERPRETED_BEFORE_COMPILING = 5000
 
 
 def is_trivial(node_count: int, program: Program, assumptions: Assumptions) -> bool:
-    """Whether the cluster has few nodes, and all its tensors together, weights included, few elements."""
-    return node_count <= _MOST_TRIVIAL_NODES and (
-        sum(assumptions.hint(value.size) for value in program.nodes()) <= _MOST_TRIVIAL_ELEMENTS
-    )
+    """Whether the cluster has no loop, few nodes and few elements. Weights and both sides of a branch count."""
+    elements, pending = 0, [program]
+    while pending and node_count <= _MOST_TRIVIAL_NODES and elements <= _MOST_TRIVIAL_ELEMENTS:
+        current = pending.pop()
+        values = current.nodes()
+        if any(value.op is primitives.while_ for value in values):
+            return False
+        if current is not program:
+            node_count += sum(bool(value.inputs) for value in values)  # a branch counts as one node of the cluster
+        elements += sum(assumptions.hint(value.size) for value in values)
+        pending += [nested for value in values for nested in value.programs]
+    return node_count <= _MOST_TRIVIAL_NODES and elements <= _MOST_TRIVIAL_ELEMENTS
 
 
 @dataclass(frozen=True)

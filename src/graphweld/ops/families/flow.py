@@ -13,6 +13,8 @@ from graphweld.core.shapes import format_shape
 from graphweld.graph import Node
 from graphweld.ops.context import HostContext
 from graphweld.ops.registry import host_op
+from graphweld.ops.tracing import traced
+from graphweld.prim import Builder, Tensor
 
 Token = np.ndarray | None
 
@@ -48,6 +50,11 @@ def control_trigger(context: HostContext, node: Node) -> list[Token]:
 def fake_param(context: HostContext, node: Node, *, dtype: DType) -> np.ndarray:
     """What one branch returns in the place of a value that only the other has. Nothing reads it."""
     return np.empty(0, dtype.numpy)
+
+
+@traced("FakeParam")
+def traced_fake_param(b: Builder, *, dtype: DType) -> Tensor:
+    return b.const(np.empty(0, dtype.numpy), dtype)
 
 
 def side_taken(selector: int, sides: int) -> int:
