@@ -100,3 +100,28 @@ def test_a_long_chain_of_shuffles_compiles(twins, last):
     y, both = last(y), twins()
     for rows in (2, 3):
         both.agree([y], {x: floats(rows, 210)}, tolerance=SUM)
+
+
+def test_arithmetic_on_a_size_wraps_round(twins):
+    x = v1.placeholder(tf.float32, [None])
+    size = tf.shape(x)[0]
+    large, wide = size * 2**29, tf.cast(size, tf.int64) * 2**61
+    results = [large // 2**28, large > 0, tf.cast(large, tf.int64), size + (2**31 - 4) > 0, wide // 2**60]
+    both = twins()
+    for count in (1, 2, 3, 5, 9, 2):
+        both.agree(results, {x: floats(count)})
+
+
+def test_an_infinite_factor_stays_out_of_the_weights(twins):
+    x = v1.placeholder(tf.float32, [None, 5])
+    y = (x @ floats(5, 70) + floats(70)) * np.float32([np.inf, 2, -np.inf, 0, 1] * 14)
+    twins().agree([y], {x: floats(9, 5)}, tolerance=SUM)
+
+
+def test_a_size_that_doubles_in_length_at_each_step_compiles(twins):
+    y = x = v1.placeholder(tf.float32, [None])
+    for _ in range(24):
+        y = tf.concat([y[::2], y[1::2]], 0)
+    both = twins()
+    for count in (40, 37):
+        both.agree([y], {x: floats(count)})

@@ -12,17 +12,20 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from graphweld.core import dtypes as dt
+from graphweld.core.dim import Dim, terms
 from graphweld.core.dtypes import DType
 from graphweld.core.errors import FailedPreconditionError, InvalidArgumentError, ResourceExhaustedError
 from graphweld.graph import Node
 from graphweld.ops.context import HostContext
-from graphweld.prim import Builder, Tensor
+from graphweld.prim import Builder, NotCompilableError, Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 V = TypeVar("V")
 
 # Searched in this order, so that a usual model imports few of them; any other module of `families` follows.
 _COMMON_FAMILIES = ("basic", "state", "elementwise", "shape", "linear", "activation")
+# A size's spelling can double with each node. Past this length, code is compiled for numbers instead of symbols.
+_LONGEST_SIZE = 4000
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,14 @@ def lower(b: Builder, definition: OpDefinition, node: Node, inputs: Sequence[V])
             and (dtype := cast(Tensor, inputs[0]).dtype) not in definition.dtypes
         ):
             raise InvalidArgumentError(f"does not take {dtype}")
-        return _flatten(definition.function(b, *node.group_inputs(inputs), **definition.attrs(node)))
+        results = _flatten(definition.function(b, *node.group_inputs(inputs), **definition.attrs(node)))
+    if not b.eager and any(_is_unwieldy(size) for x in results if isinstance(x, Tensor) for size in x.shape):
+        raise NotCompilableError("a size is too long an expression of the inputs' sizes")
+    return results
+
+
+def _is_unwieldy(size: Dim) -> bool:
+    return sum(len(atom.key) for monomial in terms(size) for atom in monomial) > _LONGEST_SIZE
 
 
 def run_on_host(

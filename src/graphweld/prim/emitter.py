@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Large enough for any tensor that describes a shape; larger constant work belongs to the prepare program.
 _MOST_FOLDED_ELEMENTS = 64
+_LARGEST_MODEST_FACTOR = 16
 
 
 # A loop or branch makes these again rather than capture them: they cost nothing inside the kernel that reads them.
@@ -186,8 +187,19 @@ class Emitter:
             return None
         if any(x.holds_dims for x in inputs):
             folded = _fold_dims(op, inputs, params)
-            return None if folded is None else self.const(folded, type_.dtype)
+            return self.const(folded, type_.dtype) if folded is not None and self._fits(folded, type_.dtype) else None
         return self.const(_evaluate(op, arrays, params, type_), type_.dtype)
+
+    def _fits(self, sizes: Any, dtype: DType) -> bool:
+        """Whether arithmetic on sizes stays in the dtype's range. Beyond it a tensor wraps round, unlike a `Dim`."""
+        items = np.asarray(sizes, object).flat if dtype.is_integer else ()
+        return all(_is_modest(size) or self._is_in_range(size, dtype) for size in items)
+
+    def _is_in_range(self, size: Dim, dtype: DType) -> bool:
+        try:
+            return not self.is_less(size, int(dtype.lowest)) and not self.is_less(int(dtype.highest), size)
+        except UndecidableError:
+            return True
 
 
 def evaluate_node(node: Tensor, arrays: Sequence[np.ndarray], resolve: Callable[[SymDim], int]) -> np.ndarray:
@@ -204,6 +216,11 @@ def _evaluate(op: Primitive, arrays: Sequence[np.ndarray], params: dict[str, Any
     check_allocation(type_.dtype, cast("tuple[int, ...]", type_.shape))
     with np.errstate(all="ignore"):
         return np.asarray(op.evaluate(*arrays, **params), type_.dtype.numpy)
+
+
+def _is_modest(size: Dim) -> bool:
+    """Whether it is about as large as a count of elements, which no guard need keep in range."""
+    return all(abs(coefficient) <= _LARGEST_MODEST_FACTOR for coefficient in dims.terms(size).values())
 
 
 def _is_static(value: object) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from graphweld.core.dim import Dim, bounds
+from graphweld.core.dtypes import DType
 from graphweld.prim import primitives as p
 from graphweld.prim.builder import Builder
 from graphweld.prim.ir import Primitive, Program, Tensor
@@ -59,6 +61,11 @@ class Rewriter(Builder):
             self.origin = old.origin
             params.append(self.param(old.dtype, old.shape, weight=old.params["weight"]))
         return self.program(self._replay(program, params, {}))
+
+    def _is_in_range(self, size: Dim, dtype: DType) -> bool:
+        # It is too late to add a guard, so only proof will do.
+        low, high = bounds(size)
+        return dtype.lowest <= low and high <= dtype.highest
 
     def _replay(self, program: Program, params: Sequence[Tensor], outer: Mapping[Tensor, Tensor]) -> list[Tensor]:
         nodes = program.nodes()

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from graphweld.prim import primitives as p
 from graphweld.prim.ir import Program, Tensor
 from graphweld.prim.patterns import uniform_value
@@ -130,6 +132,9 @@ def _channel_constant(b: Rewriter, x: Tensor) -> Tensor | None:
     x = x.inputs[0] if x.op is p.broadcast else x
     if not x.invariant or any(size != 1 for size in x.shape[:-1]):
         return None
+    written = x.inputs[0] if x.op is p.reshape else x
+    if written.value is not None and not np.isfinite(written.value).all():
+        return None  # spread over the terms of a sum, an infinity would meet its opposite
     return b.broadcast_to(b.reshape(x, x.shape[-1:]), (channels,))
 
 
