@@ -36,9 +36,6 @@ class Matcher:
         # On one line and without the description, since pytest cuts the middle out of a long `repr`.
         return f"<mismatch: {'; '.join(self._last_mismatch)}>" if self._last_mismatch else self.describe()
 
-    def _explain_to_pytest(self, subject: object) -> list[str]:
-        return [f"{subject!r} matches {self.describe()}", *self.mismatches(subject)]
-
 
 class Property:
     """One condition of `NodeWith`. No two may have the same `key`."""
