@@ -42,8 +42,8 @@ def explain(
     from graphweld.runtime.executor import Executor
     from graphweld.runtime.options import Options
 
-    node, other, *others = [*(nodes or ()), None, None]
-    if any(name is not None for name in others):
+    nodes = nodes or []
+    if len(nodes) > 2:
         raise InvalidArgumentError("give --node once for a node, or twice for two that are apart")
     # The variables' values have no bearing on clusters, so nothing is restored.
     file = read_model(checked_path("path", path), split_tags(tags))
@@ -56,8 +56,8 @@ def explain(
         fetches=fetches or (),
         feeds=feeds,
         targets=targets or (),
-        node=node,
-        other=other,
+        node=nodes[0] if nodes else None,
+        other=nodes[1] if len(nodes) == 2 else None,
         policy=policy.value,
         xla_flags=xla_flags,
     )

@@ -30,6 +30,7 @@ class Marks:
         self._keep_out = keep_out or KeepOut()
         self._of_callers: dict[str, _Mark] = {}
         self._of_stateful: dict[str, _Mark] = {}
+        self._refused: dict[Node, Refusal] = {}
         self._is_empty = not keep_out
         for name, node in named_nodes(function.body):
             callees = functions_run_by(node)
@@ -39,14 +40,19 @@ class Marks:
                     (self._of_callers if callees else self._of_stateful)[name] = mark
         # An op often has the name of the scope in which its inputs were made, and those are no part of it.
         self._original = {name for name, _ in named_nodes(function.body)} if self._of_stateful else set()
+        self._outermost = {node.name for node in function.body} if self._of_callers else set()
 
     def __bool__(self) -> bool:
         return not self._is_empty
 
+    def refuse(self, node: Node, detail: str) -> None:
+        """Keep out a node that lowering has found it cannot compile."""
+        self._refused[node] = Refusal(Rule.HOST_KERNEL, (node,), detail=detail)
+
     def exclusion(self, node: Node) -> Refusal | None:
         """Why the node may not be in a cluster, if it may not."""
-        if self._is_empty:
-            return None
+        if self._is_empty or node in self._refused:
+            return self._refused.get(node)
         found = next((mark.exclusion for mark in self._marks(node) if mark.exclusion), None)
         return found and Refusal(found[0], (node,), detail=found[1])
 
@@ -65,7 +71,7 @@ class Marks:
         yield self._of_stateful.get(name, _UNMARKED)
         if name not in self._original:
             yield self._of_stateful.get(name.rpartition("/")[0], _UNMARKED)
-        while self._of_callers and (name := name.rpartition("/")[0]):
+        while self._of_callers and node.name not in self._outermost and (name := name.rpartition("/")[0]):
             yield self._of_callers.get(name, _UNMARKED)
 
     def _own(self, name: str, node: Node, callees: list[Function]) -> _Mark:

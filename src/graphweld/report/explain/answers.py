@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
 from graphweld.cluster import Refusal, Rule
-from graphweld.core.text import printable
+from graphweld.core.text import printable, quoted
 from graphweld.graph import Node
-from graphweld.report.explain.decisions import Decisions, does_work, forward_successors
+from graphweld.report.explain.decisions import PAIR_RULES, Decisions, does_work, forward_successors
 from graphweld.report.explain.findings import Finding, Step, finding_of, reason_of, step_of
 from graphweld.report.explain.locating import Located, locate
 from graphweld.report.explain.wording import counted, wording
@@ -41,7 +41,7 @@ def about_node(name: str, decisions: Decisions) -> Answer:
     located = locate(name, decisions)
     subjects, node = [_subject(located, decisions)], located.node
     if node is None:
-        return Answer(subjects, "It is no longer in the graph.", [])
+        return Answer(subjects, "It is not in the graph that is clustered.", [])
     who = "It" if node.name == located.name else "That" if repr(node) in located.history[-1] else "That work"
     findings = [finding_of(refusal, decisions) for refusal in refusals_by_node(decisions).get(node, ())]
     if cluster := decisions.cluster_of.get(node):
@@ -73,7 +73,7 @@ def about_pair(name: str, other_name: str, decisions: Decisions) -> Answer:
     subjects = [_subject(located, decisions) for located in both]
     first, second = (located.node for located in both)
     if first is None or second is None:
-        return Answer(subjects, "Only nodes that are still in the graph can be joined.", [])
+        return Answer(subjects, "Only nodes in the graph that is clustered can be joined.", [])
     one, other = decisions.group_of(first), decisions.group_of(second)
     if one == other and first in decisions.cluster_of:
         return Answer(subjects, f"Both are in {printable(decisions.cluster_of[first])}.", [])
@@ -87,22 +87,24 @@ def about_pair(name: str, other_name: str, decisions: Decisions) -> Answer:
         return Answer(subjects, verdict, [finding_of(refusal, decisions) for refusal in direct[:_MOST_FINDINGS]])
     if outsiders := [node for node in (first, second) if not _was_joinable(node, decisions)]:
         verdict = "Neither is in a cluster." if len(outsiders) > 1 else f"The {outsiders[0]!r} is in no cluster."
-        return Answer(subjects, verdict, [reason_of(node, decisions) for node in outsiders])
+        reasons = [(quoted(node.name), reason_of(node, decisions)) for node in outsiders]
+        return Answer(subjects, verdict, [replace(x, detail=f"{who}: {x.detail or x.title}") for who, x in reasons])
     return Answer(subjects, *_barriers(first, second, decisions))
 
 
 def _barriers(first: Node, second: Node, decisions: Decisions) -> tuple[str, list[Finding]]:
     """For groups that the policy never tried to join: what it decided about the nodes between them."""
-    groups = set(decisions.members(first)), set(decisions.members(second))
-    path = _shortest(decisions.members(first), groups[1], forward_successors)
-    path = path or _shortest(decisions.members(second), groups[0], forward_successors)
+    ends = decisions.members(first), decisions.members(second)
+    # The way out of a loop's body is by a back edge.
+    searches = (_shortest(x, set(y), on) for on in (forward_successors, Node.successors) for x, y in (ends, ends[::-1]))
+    path = next(filter(None, searches), None)
     if path and (findings := _along(path, decisions)):
         return "Other nodes come between their groups.", [_path_finding(path, decisions), *findings]
     separations = decisions.separations
     chain = _shortest([decisions.group_of(first)], {decisions.group_of(second)}, lambda x: separations.get(x, ()))
     if chain:
         refusals = [separations[one][other][0] for one, other in pairwise(chain)]
-        verdict = f"They could be joined only by way of {counted(len(chain) - 2, 'other group')}, which stay apart."
+        verdict = f"They could be joined only by way of {counted(len(chain) - 2, 'other group')}."
         return verdict, [finding_of(refusal, decisions) for refusal in refusals[:_MOST_FINDINGS]]
     remedy = "Connect them through nodes that can be clustered, if only by a control edge."
     detail = "groups are joined only along edges, and no chain of edges between candidates links these two"
@@ -110,13 +112,13 @@ def _barriers(first: Node, second: Node, decisions: Decisions) -> tuple[str, lis
 
 
 def _along(path: Sequence[Node], decisions: Decisions) -> list[Finding]:
-    """The first refusal of each rule on a path."""
-    found: dict[Rule, Refusal] = {}
+    """The refusals on a path: one for each rule about single nodes, and each about two groups."""
+    found: dict[Hashable, Refusal] = {}
     for before, after in pairwise(path):
         apart = decisions.separations.get(decisions.group_of(before), {}).get(decisions.group_of(after), [])
         own = [decisions.reasons[after]] if after in decisions.reasons and not _was_joinable(after, decisions) else []
         for refusal in (*apart, *own):
-            found.setdefault(refusal.rule, refusal)
+            found.setdefault(refusal if refusal.rule in PAIR_RULES else refusal.rule, refusal)
     return [finding_of(refusal, decisions) for refusal in list(found.values())[:_MOST_FINDINGS]]
 
 
@@ -125,7 +127,7 @@ def _path_finding(path: list[Node], decisions: Decisions) -> Finding:
     reasons = decisions.reasons
     steps = [step_of(x, decisions, wording(reasons[x].rule).title if x in reasons else "") for x in shown]
     detail = "" if shown is path else f"{counted(len(path) - len(shown), 'node')} in its middle are not shown"
-    return Finding("path", "a path leads from one to the other through them", detail, [], "path", steps)
+    return Finding("path", "the way from one group to the other", detail, [], "path", steps)
 
 
 def _was_joinable(node: Node, decisions: Decisions) -> bool:
@@ -134,7 +136,8 @@ def _was_joinable(node: Node, decisions: Decisions) -> bool:
 
 
 def _subject(located: Located, decisions: Decisions) -> Subject:
-    return Subject(located.name, located.op, located.history, located.node and step_of(located.node, decisions))
+    now = None if located.node is None else step_of(located.node, decisions)
+    return Subject(located.name, located.op, located.history, now)
 
 
 def _shortest(starts: Iterable[T], goals: Collection[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:

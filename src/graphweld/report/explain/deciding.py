@@ -1,6 +1,7 @@
 """Letting a policy decide, and collecting its record. Nothing is compiled or run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from graphweld.report.explain.decisions import Compiling, Decisions, does_work
 from graphweld.report.explain.fates import Fate, compare_graphs, trace_passes
 from graphweld.report.explain.wording import listed
 from graphweld.runtime.executor import Executor
+from graphweld.runtime.options import Options
 from graphweld.runtime.pipeline import run_passes
 
 
@@ -40,9 +42,7 @@ def native_decisions(executor: Executor, endpoints: Endpoints) -> Decisions:
     feeds = sorted([*feeds, *unfed], key=lambda tensor: tensor.name)  # as a call orders them
 
     def fresh() -> Function:
-        function = extract(graph, feeds, fetches, targets)
-        executor.state.complete_declarations(function)
-        return function
+        return extract(graph, feeds, fetches, targets)
 
     owner: object
     compiling = {}
@@ -62,12 +62,14 @@ def native_decisions(executor: Executor, endpoints: Endpoints) -> Decisions:
     def find_fates() -> dict[str, Fate]:
         return trace_passes(fresh(), options, function.body, is_lifted=is_lifted)
 
-    clusters = {cluster.name: cluster.nodes for cluster in clustering.clusters} if clustering else {}
-    refusals = clustering.refusals if clustering else []
-    because = (
-        "" if clustering else "the model was loaded with jit='off'" if options.jit == "off" else _why_flow(function)
-    )
-    return Decisions("native", graph, function.body, clusters, refusals, find_fates, compiling, because, notes, owner)
+    decisions = Decisions("native", graph, function.body, {}, [], find_fates, compiling, notes=notes, owner=owner)
+    if clustering is None:
+        return replace(decisions, unclustered_because=_why_unclustered(function, options))
+    clusters = {
+        x.name: [*dict.fromkeys([*x.nodes, *(output.node for output in x.outputs)])] for x in clustering.clusters
+    }
+    ports = {node for x in clustering.clusters for node in clusters[x.name][len(x.nodes) :]}
+    return replace(decisions, clusters=clusters, refusals=clustering.refusals, ports=ports)
 
 
 def xla_decisions(original: Graph, endpoints: Endpoints, flags: XlaFlags, keep_out: KeepOut) -> Decisions:
@@ -100,7 +102,9 @@ def _cluster_unrunnable(function: Function, executor: Executor) -> Clustering | 
     return None if is_off else form_clusters(function, marks=marks)
 
 
-def _why_flow(function: Function) -> str:
+def _why_unclustered(function: Function, options: Options) -> str:
+    if options.jit == "off":
+        return "the model was loaded with jit='off'"
     from graphweld.passes.functionalise.branching import NotStructuredError
     from graphweld.passes.functionalise.conversion import structured
 

@@ -1,6 +1,6 @@
 """What one policy decided about one graph, indexed for questions."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -40,6 +40,7 @@ class Decisions:
     compiling: Mapping[str, Compiling] = field(default_factory=dict)
     unclustered_because: str = ""  # why the policy did not run at all
     notes: list[str] = field(default_factory=list)  # safe to print
+    ports: Collection[Node] = ()  # members that only name a result of their cluster
     owner: object = None  # the bodies of the graph's loops live as long as this does
 
     @cached_property
@@ -97,7 +98,7 @@ class Decisions:
 
     def counted(self, members: Iterable[Node]) -> list[Node]:
         """Those that count towards a cluster's size: as in `model.stats`, or as in TensorFlow's summaries."""
-        return [node for node in members if self.policy == "xla" or does_work(node)]
+        return [node for node in members if self.policy == "xla" or (does_work(node) and node not in self.ports)]
 
 
 def does_work(node: Node) -> bool:

@@ -8,7 +8,7 @@ from graphweld.graph import Function, Graph, Output
 from graphweld.passes.bodies import FUNCTIONAL_OPS, registered_for
 from graphweld.passes.traits import FLOW_OPS, IDENTITIES
 from graphweld.runtime.options import Options
-from graphweld.runtime.pipeline import CLEANING_PASSES, GRAPH_PASSES, LIFTING_PASSES, run_passes
+from graphweld.runtime.pipeline import CLEANING_PASSES, GRAPH_PASSES, LIFTING_PASSES, InBodies, Pass, run_passes
 
 NOT_NEEDED = "nothing that is fetched or targeted needs it"
 _UNUSED = "it was removed, because after simplifying nothing needs its value"
@@ -28,13 +28,17 @@ class _Before(NamedTuple):
     op: str
     is_call: bool
     use: tuple[str, int] | None  # a consumer's name, and the position of the input
+    source: str | None  # the node whose value an identity passes on
 
 
 def trace_passes(function: Function, options: Options, final: Graph, *, is_lifted: bool) -> dict[str, Fate]:
     """`function` is a fresh copy of the one that the passes made into `final`."""
     fates: dict[str, Fate] = {}
+    passes: list[Pass | InBodies] = [*GRAPH_PASSES]  # type: ignore[list-item]
+    if is_lifted:
+        passes += [*LIFTING_PASSES, *CLEANING_PASSES]
     with registered_for(function, function.body.library):
-        for entry in (*GRAPH_PASSES, *((*LIFTING_PASSES, *CLEANING_PASSES) if is_lifted else ())):
+        for entry in passes:
             before = _snapshot(function.body)
             run_passes(function, options, [entry])
             _compare(before, function.body, entry.name, fates)
@@ -64,14 +68,16 @@ def _snapshot(graph: Graph) -> dict[str, _Before]:
             node.op,
             node.op in CALL_OPS or node.is_call,
             next(((user.name, at) for uses in node.output_uses.values() for user, at in uses), None),
+            node.inputs[0].node.name if node.op in IDENTITIES and len(node.inputs) == 1 else None,
         )
-        for node in graph
+        for node in graph.topological_order()
     }
 
 
 def _compare(before: Mapping[str, _Before], after: Graph, name_of_pass: str, fates: dict[str, Fate]) -> None:
     scopes = _scopes(node.name for node in after if node.name not in before)
-    for name, old in before.items():
+    twins: dict[str, str] = {}  # of the nodes that were merged
+    for name, old in reversed(before.items()):
         node = after.get(name)
         if node is not None and node.op == old.op:
             continue
@@ -86,7 +92,9 @@ def _compare(before: Mapping[str, _Before], after: Graph, name_of_pass: str, fat
         elif old.op in FUNCTIONAL_OPS and name in scopes:
             fates[name] = Fate(op, "its condition is constant, so the branch that it takes replaced it", None, True)
         else:
-            heir = _heir(name, before, after)
+            heir = _heir(old, before, after, twins) or old.source
+            if heir is not None and name_of_pass == "cse":
+                twins[name] = heir
             fates[name] = Fate(op, _removal(old.op, name_of_pass, has_heir=heir is not None), heir)
 
 
@@ -98,10 +106,10 @@ def _scopes(names: Iterable[str]) -> set[str]:
     return found
 
 
-def _heir(name: str, before: Mapping[str, _Before], after: Graph) -> str | None:
-    use = before[name].use
-    user = after.get(use[0]) if use else None
-    if use is None or user is None or user.op != before[user.name].op or use[1] >= len(user.inputs):
+def _heir(old: _Before, before: Mapping[str, _Before], after: Graph, twins: Mapping[str, str]) -> str | None:
+    use = old.use
+    user = after.get(twins.get(use[0], use[0])) if use else None
+    if use is None or user is None or user.op != before[use[0]].op or use[1] >= len(user.inputs):
         return None
     return user.inputs[use[1]].node.name
 
@@ -136,4 +144,6 @@ def _removal(op: str, name_of_pass: str, *, has_heir: bool) -> str:
         return _LIFTED
     if has_heir:
         return f"the pass '{name_of_pass}' replaced it"
+    if name_of_pass == "fold":
+        return "what used it was folded into a constant, or is never needed"
     return NOT_NEEDED if name_of_pass == "prune" else _UNUSED

@@ -34,6 +34,12 @@ class Finding:
     witness: list[Step] = field(default_factory=list)
     remedy: str = ""
 
+    @property
+    def witness_shows_both(self) -> bool:
+        """Whether `between` only repeats the ends of the witness."""
+        ends = [step.name for step in self.witness[:1] + self.witness[-1:]]
+        return ends == [step.name for step in self.between] and not any(step.remark for step in self.between)
+
 
 def finding_of(refusal: Refusal, decisions: Decisions) -> Finding:
     words, between = wording(refusal.rule), []

@@ -78,9 +78,7 @@ def _follow(
     node, fate = decisions.graph.get(name), decisions.fates.get(name)
     if node is None and name in holders:
         inner, holder = holders[name]
-        is_apart = (
-            decisions.policy == "native" and holder not in decisions.cluster_of and not decisions.unclustered_because
-        )
+        is_apart = decisions.policy == "native" and holder in decisions.reasons
         apart = " The body is clustered on its own when it runs." if is_apart else ""
         return Located(name, inner.op, holder, [f"It is in a body of {holder!r}.{apart}"])
     if fate is None:
@@ -103,7 +101,7 @@ def _follow(
         heir = decisions.fates[heir].heir if heir in decisions.fates else None
     if node is None and heir is not None and heir in decisions.graph:
         located.node = decisions.graph[heir]
-        located.history.append(f"Its users now read {located.node!r}.")
+        located.history.append(f"Its value comes from {located.node!r}.")
     return located
 
 

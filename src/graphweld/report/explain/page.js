@@ -1,5 +1,5 @@
 "use strict";
-// A model's strings reach the document through textContent alone.
+// A model's strings reach the document as text nodes alone.
 
 const ROWS_AT_ONCE = 40;
 const FINDINGS_AT_ONCE = 4;
@@ -33,6 +33,13 @@ function element(tag, className, text) {
   const made = document.createElement(tag);
   if (className) made.className = className;
   if (text !== undefined) made.textContent = text;
+  return made;
+}
+
+// A long name breaks after a scope rather than inside a word.
+function breakable(tag, className, name) {
+  const made = element(tag, className);
+  for (const part of name.split(/(?<=\/)/)) made.append(part, element("wbr"));
   return made;
 }
 
@@ -101,7 +108,9 @@ function fit() {
 function openView() {
   if (fittingScale() >= LEGIBLE_SCALE * 0.75) return fit();
   const weight = (box) => (box.kind === "cluster" ? box.nodes.length : 0);
-  centre(boxes.reduce((best, box) => (weight(box) > weight(best) ? box : best)).at, LEGIBLE_SCALE);
+  const [x, y] = boxes.reduce((best, box) => (weight(box) > weight(best) ? box : best)).at;
+  const isNarrow = data.size[0] * LEGIBLE_SCALE < picture.clientWidth * 1.2;
+  centre([isNarrow ? data.size[0] / 2 : x, y], LEGIBLE_SCALE);
 }
 
 function zoom(factor, x = picture.clientWidth / 2, y = picture.clientHeight / 2) {
@@ -145,7 +154,7 @@ function button(className, text, onClick) {
 
 function row(kind, label, aside, onClick, remark) {
   const made = onClick ? button(`row ${kind}`, "", onClick) : element("div", `row ${kind}`);
-  made.append(element("span", "label", label), element("span", "aside", aside));
+  made.append(breakable("span", "label", label), element("span", "aside", aside));
   if (remark) made.append(element("span", "remark", remark));
   return made;
 }
@@ -200,7 +209,7 @@ function findingCard(index, prefix = "") {
 function census(members) {
   const counts = new Map();
   for (const { op } of members) counts.set(op, (counts.get(op) ?? 0) + 1);
-  const ranked = [...counts].sort((one, other) => other[1] - one[1]).map(([op, count]) => `${op} ${number(count)}`);
+  const ranked = [...counts].sort((one, other) => other[1] - one[1]).map(([op, count]) => `${op}\u00a0${number(count)}`);
   const rest = ranked.length > 12 ? ` and ${counted(ranked.length - 12, "more op")}` : "";
   return element("p", "soft", ranked.slice(0, 12).join(", ") + rest);
 }
@@ -231,7 +240,7 @@ function showOverview() {
   const clusters = [...boxes.keys()].filter((index) => boxes[index].kind === "cluster");
   clusters.sort((one, other) => boxes[other].nodes.length - boxes[one].nodes.length);
   const reasonRow = (reason) => row(
-    "host reason", reason.title, counted(reason.nodes.length, "node"), () => go(() => showReason(reason)),
+    "host", reason.title, counted(reason.nodes.length, "node"), () => go(() => showReason(reason)),
     reason.between ? `${number(reason.between)} between clusters` : "",
   );
   show(
@@ -270,7 +279,7 @@ function showBox(index) {
 
 function showNode(node) {
   const places = { cluster: `in ${clusterOf(node)}`, host: "runs on the host", idle: "does no work" };
-  const parts = [element("h2", "", node.name), element("p", "soft", node.isGone ? node.op : `${node.op}, ${places[node.place]}`)];
+  const parts = [breakable("h2", "", node.name), element("p", "soft", node.isGone ? node.op : `${node.op}, ${places[node.place]}`)];
   if (node.history) parts.push(element("p", "", node.history));
   if (node.isGone) parts.push(...list("See", node.heir ? [node.heir] : [], nodeRow));
   else {
@@ -286,7 +295,7 @@ function showNode(node) {
 function matching(query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const found = searchable.filter((node) => words.every((word) => node.key.includes(word)));
-  const rank = (node) => (node.name === query ? 0 : node.op.toLowerCase() === words[0] ? 1 : 2);
+  const rank = ({ name, op }) => [name === query, name.endsWith(query), op.toLowerCase() === words[0], true].indexOf(true);
   return found.sort((one, other) => rank(one) - rank(other));
 }
 

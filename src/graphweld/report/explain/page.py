@@ -5,8 +5,9 @@ import hashlib
 import html
 import json
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import resources
 from string import Template
 from typing import Any
@@ -26,6 +27,8 @@ from graphweld.report.explain.wording import counted
 
 _LONGEST_LINE = 34
 _LETTER_WIDTHS = {"cluster": 7.4, "host": 6.8, "idle": 6.4}
+# What surrounds the name of a fed or fetched node in the name of its argument or result.
+_ENDPOINT_AFFIXES = re.compile(r"^_(arg|retval)_|_\d+_(\d+|retval)$")
 _IDLE_NOUNS = {
     **dict.fromkeys(("VarHandleOp", "VariableV2", "Variable"), "variable"),
     **dict.fromkeys(("_Arg", "Placeholder", "PlaceholderV2"), "input"),
@@ -100,8 +103,10 @@ class _Data:
             findings.append(self._finding(reason_of(node, decisions)))
         findings += map(self._refusal, ends)
         inputs = [self._index[before] for before in node.predecessors()]
-        is_counted = node in decisions.cluster_of and bool(decisions.counted([node]))
-        place = "cluster" if is_counted else "host" if does_work(node) else "idle"
+        if node in decisions.cluster_of:
+            place = "cluster" if decisions.counted([node]) else "idle"
+        else:
+            place = "host" if does_work(node) else "idle"
         return [printable(node.name), self._text(node.op), box, self._text(place), inputs, findings]
 
     def _box(self, box: Box, lines: list[str], size: Point, centre: Point) -> dict[str, Any]:
@@ -127,8 +132,8 @@ class _Data:
             lines = [decisions.cluster_of[first], counted(len(members), "node"), _op_list(census(members))]
         elif box.kind == "idle":
             noun = _IDLE_NOUNS.get(first.op, first.op)
-            name = _tail(first.inputs[0].node.name if first.op == "_Retval" else first.name)
-            lines = [counted(len(box.nodes), noun) if len(box.nodes) > 1 else noun if noun == "result" else name]
+            name = _tail(_ENDPOINT_AFFIXES.sub("", first.name) if first.op in ("_Arg", "_Retval") else first.name)
+            lines = [counted(len(box.nodes), noun) if len(box.nodes) > 1 else name]
         elif len(box.nodes) == 1:
             lines = [first.op, _tail(first.name)]
         else:
@@ -144,7 +149,7 @@ class _Data:
 
     def _finding(self, finding: Finding) -> int:
         data: dict[str, Any] = {}
-        for key, value in asdict(finding).items():
+        for key, value in asdict(replace(finding, between=[]) if finding.witness_shows_both else finding).items():
             data[key] = self._text(value) if isinstance(value, str) else [self._step(**step) for step in value]
         self._findings.append(data)
         return len(self._findings) - 1

@@ -44,7 +44,7 @@ def picture_of(decisions: Decisions) -> Picture:
                 users[unit_of[before]][unit] = None
     positions = _positions(users)
     outside = [unit for unit in users if isinstance(unit, Node)]
-    constants = {node: None for node in outside if node.op == "Const" and not node.control_inputs and users[node]}
+    constants = {node: None for node in outside if node.op == "Const" and _has_drawn_users(users[node])}
     drawn = [node for node in outside if node not in constants]
     for node in drawn:
         if users[node] and not node.predecessors():  # a variable or feed belongs where it is first used
@@ -57,7 +57,8 @@ def picture_of(decisions: Decisions) -> Picture:
     index = {unit: number for number, units in enumerate(groups) for unit in units}
     boxes = [_box(units, decisions) for units in groups]
     for constant in constants:
-        boxes[min(index[user] for user in users[constant])].constants.append(constant)
+        index[constant] = min(index[user] for user in users[constant])
+        boxes[index[constant]].constants.append(constant)
     pairs = {
         (index[unit_of[before]], index[unit])
         for node, unit in unit_of.items()
@@ -70,12 +71,18 @@ def picture_of(decisions: Decisions) -> Picture:
     return Picture(boxes, edges, sorted(pair for pair in pairs.difference(edges) if pair[0] != pair[1]))
 
 
+def _has_drawn_users(users: dict[_Unit, None]) -> bool:
+    return bool(users) and all(isinstance(user, str) or user.op != "Const" for user in users)
+
+
 def _first_is_cluster(units: dict[_Unit, None], positions: dict[_Unit, _Position]) -> bool:
     return isinstance(min(units, key=positions.__getitem__), str)
 
 
 def _rank(units: list[_Unit], positions: dict[_Unit, _Position]) -> tuple[float, bool, float]:
-    """A band starts with its clusters."""
+    """Sources come first, and a band starts with its clusters."""
+    if all(isinstance(unit, Node) and not unit.inputs and not unit.control_inputs for unit in units):
+        return -1, False, 0
     band, depth = (fmean(column) for column in zip(*(positions[unit] for unit in units)))
     return band, isinstance(units[0], Node), depth
 

@@ -1,5 +1,6 @@
 """Explanations as text. Long lists are cut, so that a graph of any size takes about a screen or two."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,6 +15,7 @@ _WIDTH = 110
 _MOST_CLUSTERS = 12
 _MOST_OPS = 5
 _LONGEST_DETAIL = 400
+_LONG_NAME = re.compile(r"'[^' ]{12,}?(/[^' ]{1,40})'")
 _LONGEST_BRIEF_WITNESS = 6
 
 
@@ -37,7 +39,7 @@ def overview_lines(overview: Overview, policy: str, notes: Sequence[str]) -> Ite
         between = f"; {reason.between_clusters:,} between clusters" if reason.between_clusters else ""
         yield f"  {counted(reason.count, 'node')}: {reason.finding.title} [{reason.rule}]{between}"
         yield f"    ops: {_ops(reason.ops)}"
-        detail = f": {_cut(reason.finding.detail)}" if reason.finding.detail else ""
+        detail = f": {_cut(_LONG_NAME.sub(_tail, reason.finding.detail))}" if reason.finding.detail else ""
         yield from _wrapped(f"{'such as ' if reason.count > 1 else ''}{quoted(reason.example.name)}{detail}", 4)
         yield from _remedy_lines(reason.finding)
     if overview.separations:
@@ -98,8 +100,7 @@ def _cluster_lines(clusters: Sequence[ClusterSummary]) -> Iterator[str]:
 
 def _evidence_lines(finding: Finding, longest: int | None = None) -> Iterator[str]:
     yield from _wrapped(_cut(finding.detail) if longest else finding.detail, 4)
-    ends = [step.name for step in finding.witness[:1] + finding.witness[-1:]]
-    if ends != [step.name for step in finding.between] or any(step.remark for step in finding.between):
+    if not finding.witness_shows_both:
         for label, step in zip(("between", "    and"), finding.between):
             yield f"    {label} {_step(step, longest is not None)}"
     lines = [_step(step) for step in finding.witness]
@@ -123,6 +124,10 @@ def _step(step: Step, is_brief: bool = False) -> str:
 def _ops(counts: Mapping[str, int]) -> str:
     listed = [f"{printable(op)} {count:,}" for op, count in list(counts.items())[:_MOST_OPS]]
     return ", ".join(listed) + (f" and {counted(len(counts) - _MOST_OPS, 'more op')}" * (len(counts) > _MOST_OPS))
+
+
+def _tail(name: re.Match[str]) -> str:
+    return name[0] if len(name[0]) <= 60 else f"'...{name[1]}'"
 
 
 def _cut(text: str) -> str:

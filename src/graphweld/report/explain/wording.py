@@ -50,19 +50,20 @@ _WORDING = {
     ),
     Rule.JIT_OFF: Wording(
         "JIT is off for its device",
-        "Pass --tf_xla_auto_jit=2, and for a node on the CPU --tf_xla_cpu_global_jit too, or mark it `_XlaCompile=true`.",
+        "Pass --tf_xla_auto_jit=2, and on the CPU --tf_xla_cpu_global_jit too, or mark it `_XlaCompile=true`.",
     ),
     Rule.NO_FUEL: Wording("the clustering fuel ran out", "Raise or drop --tf_xla_clustering_fuel."),
     Rule.NOT_LISTED: Wording("the op is not among those to cluster", "Add the op to --tf_xla_ops_to_cluster."),
     Rule.BOUNDARY: Wording("an argument or result of the graph", "Nothing: these always stay outside."),
     Rule.NO_XLA_KERNEL: Wording(
         "XLA has no kernel for it",
-        "Use an op and types that XLA compiles. Switch and Merge go with `tf.function`'s control flow, and reference "
-        "variables with resource variables.",
+        "Use an op and types that XLA compiles: If and While in place of Switch, Merge and Enter, and resource "
+        "variables in place of reference variables.",
     ),
     Rule.EXCLUDED_OP: Wording(
         "auto-clustering declines the op",
-        "Use another op, such as a stateless random one, or compile its function with `jit_compile=True`.",
+        "Compile its function with `jit_compile=True`, or use what auto-clustering takes: stateless random ops, "
+        "and resource variables in place of reference variables.",
     ),
     Rule.STATEFUL_CONSTANT: Wording(
         "it is stateful, and its value is needed to compile",
@@ -73,11 +74,11 @@ _WORDING = {
     ),
     Rule.CYCLE: Wording(
         "joining them would make a cycle",
-        "Make the nodes on this path compile, or take them off the way from one side to the other.",
+        "Make the nodes in the middle of the path fit into the cluster too, or move them to before or after it.",
     ),
     Rule.SIZE_DEPENDS_ON_DATA: Wording(
         "a size depends on data",
-        "Compute the size or axis from shapes and constants, or feed it. A mask often does in place of a smaller tensor.",
+        "Compute the size or axis from shapes and constants, or feed it. A mask can often replace a selection.",
     ),
     Rule.DEADNESS: Wording(
         "they run under different conditions",
