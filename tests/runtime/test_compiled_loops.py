@@ -11,6 +11,7 @@ import pytest
 from tests.models import noise
 from tests.reference import tf
 from tests.runtime.loops import FLAG, Twins, floats, ints, repeat
+from tests.state.graphs import old_control_flow
 
 
 @pytest.mark.parametrize("jit", ["always", "auto"])
@@ -126,6 +127,53 @@ def test_changing_shapes_are_left_to_the_host(tmp_path):
     twins = Twins(tmp_path / "branch", lambda x, c: tf.cond(c, lambda: x[1:], lambda: x), floats(None), FLAG)
     for flag in (True, False):
         twins.agree_on_the_host(noise(3), flag)
+
+
+def test_only_the_node_that_cannot_be_compiled_is_left_to_the_host(tmp_path):
+    def trim(x, flag):
+        for _ in range(2):
+            x = tf.tanh(tf.exp(x) * 0.5 - 1)
+            x = tf.cond(flag, lambda x=x: x[1:], lambda x=x: x)
+        return tf.sin(x) + 1
+
+    twins = Twins(tmp_path, trim, floats(None), FLAG)
+    for size, flag in [(4, True), (4, False), (7, True)]:
+        twins.agree_on_the_host(noise(size), flag)
+        assert twins.model.stats.host_nodes == 2
+
+
+def test_a_small_loop_is_never_too_small_to_compile(tmp_path):
+    Twins(tmp_path, lambda x, n: repeat(n, lambda _, y: tf.cos(y), x), floats(2), ints(), jit="auto").agree(noise(2), 9)
+
+
+@pytest.mark.parametrize("size, is_compiled", [(2, False), (100, True)])
+def test_the_work_in_a_branch_counts_towards_compiling(tmp_path, size, is_compiled):
+    def spread(x, flag):
+        return tf.cond(flag, lambda: tf.reduce_sum(tf.sin(x[:, None] * x)), lambda: x[0])
+
+    twins = Twins(tmp_path, spread, floats(size), FLAG, jit="auto").agree(noise(size), True, whole=False)
+    assert (twins.model.stats.host_nodes == 0) == is_compiled
+
+
+def test_the_gradient_of_old_style_branches_compiles(tmp_path):
+    def gradient(x, first, second):
+        def inner():
+            y = tf.exp(x[1:])
+            return tf.cond(second, lambda: tf.reduce_sum(tf.tanh(y) * y), lambda: tf.reduce_sum(tf.sin(y * y)))
+
+        with old_control_flow():
+            return tf.gradients(tf.square(tf.cond(first, inner, lambda: tf.reduce_sum(tf.sigmoid(x) * x))), x)
+
+    twins = Twins(tmp_path, gradient, floats(None), FLAG, FLAG)
+    for size, first, second in [(3, True, True), (3, True, False), (3, False, True), (5, True, False)]:
+        twins.agree(noise(size), first, second)
+
+
+def test_the_gradient_of_a_slice_may_lie_anywhere(tmp_path):
+    twins = Twins(tmp_path, lambda x, i: tf.gradients(tf.sin(x[i, 1:]), x), floats(4, 3), ints())
+    for index in (0, 3, -2):
+        twins.agree(noise(4, 3), index)
+    assert twins.model.stats.compilations == 1
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from graphweld.cluster import Cluster, Role
+from graphweld.cluster import Cluster, Clustering, Role
+from graphweld.cluster.marks import Marks
+from graphweld.core import dtypes
+from graphweld.core.shapes import PartialShape
 from graphweld.graph import Output
 from graphweld.ops.families.state import variable_of
-from graphweld.ops.resources import Variable
+from graphweld.ops.resources import Variable, handle_of
 from graphweld.runtime.compiled import CompiledCluster, Parameters
 from graphweld.runtime.options import Options
-from graphweld.runtime.schedule import Arrays, Frame, Schedule, count_working, interpreted
+from graphweld.runtime.schedule import Arrays, Frame, Schedule, ScheduleBuilder, count_working, interpreted
 from graphweld.runtime.state import ModelState, snapshot
+
+# Each split lowers the remaining nodes again, so a chain of nodes that cannot be compiled is not followed to its end.
+_MOST_SPLITS = 8
 
 
 class ClusterStep:
@@ -26,14 +32,19 @@ class ClusterStep:
         updates: Mapping[int, int],
         state: ModelState,
         options: Options,
+        splits: int = 0,
     ) -> None:
         """`known` are the handles that never vary, and `written` the variables that the plan may assign.
 
-        `updates` gives, for outputs, the inputs that compiled code may write them into and return.
+        `updates` gives, for outputs, the inputs that compiled code may write them into and return. `splits` counts the
+        clusters that this one was split from.
         """
         self.cluster = cluster
         self.node_count = count_working(cluster.nodes)
+        self.split: Clustering | None = None  # how its function runs for inputs at which a node cannot be compiled
         self._state = state
+        self._options = options
+        self._splits = splits
         data, handles, weights, values = [], [], [], []
         for position, (source, role) in enumerate(cluster.inputs):
             if role is Role.DATA:
@@ -68,9 +79,40 @@ class ClusterStep:
             frame.compiled_nodes += self.node_count
             return runner(data)
         self.compiled.count_interpretation()
-        by_position = dict(zip(self._positions, [*inputs, *snapshot(self._weights)[1]]))
-        results = self._interpreted.run(frame, [by_position[position] for position in range(len(by_position))])
+        if self.compiled.refused and self._splits < _MOST_SPLITS:
+            inputs[self._handles] = handles
+            schedule, weights = self._split_schedule, [handle_of(variable) for variable in self._weights]
+        else:
+            schedule, weights = self._interpreted, snapshot(self._weights)[1]
+        by_position = dict(zip(self._positions, [*inputs, *weights]))
+        results = schedule.run(frame, [by_position[position] for position in range(len(by_position))])
         return [np.array(result, order="C") for result in results]
+
+    @cached_property
+    def _split_schedule(self) -> Schedule:
+        """The refused node on the host, and the rest clustered again. It takes handles, so that weights stay such."""
+        from graphweld.cluster import form_clusters
+
+        assert self.compiled.refused is not None
+        refused, reason = self.compiled.refused
+        function = self.cluster.function.copy()
+        for arg, entry in zip(function.args, self.cluster.inputs):
+            if entry.role is Role.VARIABLE:
+                arg.attrs.update(T=dtypes.resource, shape=PartialShape())
+                arg.shapes = None
+        marks = Marks(function)
+        marks.refuse(next(node for node in function.body if node.name == refused.name), reason)
+        self.split = form_clusters(function, marks=marks)
+        weight_positions = self._positions[len(self.inputs) :]
+        known = {function.args[position].output(): x for position, x in zip(weight_positions, self._weights)}
+        builder = ScheduleBuilder(function, self._state)
+        for step in self.split.steps:
+            if isinstance(step, Cluster):
+                part = ClusterStep(step, known, (), {}, self._state, self._options, self._splits + 1)
+                builder.add_step(part, part.inputs, enumerate(step.outputs))
+            else:
+                builder.add_node(step)
+        return builder.finish()
 
     @cached_property
     def _interpreted(self) -> Schedule:

@@ -20,6 +20,7 @@ from graphweld.prim import NotCompilableError, Program
 from graphweld.runtime import policy
 from graphweld.runtime.errors import InternalError, summarise
 from graphweld.runtime.lowering import Arguments, lower_cluster
+from graphweld.runtime.lowering_tracer import NodeNotCompilableError
 from graphweld.runtime.options import Options
 from graphweld.runtime.policy import History, Pattern
 from graphweld.runtime.state import ModelState, snapshot
@@ -59,6 +60,7 @@ class CompiledCluster:
         self, function: Function, parameters: Parameters, node_count: int, state: ModelState, options: Options
     ) -> None:
         self.why_interpreted: str | None = None  # why some calls are, if any
+        self.refused: tuple[Node, str] | None = None  # the first node that could not be compiled, and why
         self.compilations = 0
         self.compiled_for: list[str] = []  # the input shapes of the latest compilations
         # For a plan to keep runners under keys of its own. Emptied whenever a runner must be let go.
@@ -136,6 +138,8 @@ class CompiledCluster:
             raise  # and the sizes of a rejected call are forgotten
         except NotCompilableError as error:
             self.why_interpreted = str(error)
+            if isinstance(error, NodeNotCompilableError):
+                self.refused = self.refused or (error.node, str(error))
             return None
         except Exception as error:
             self._give_up(error)

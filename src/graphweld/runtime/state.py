@@ -9,7 +9,7 @@ import numpy as np
 from graphweld.core import dtypes
 from graphweld.core.dtypes import DType
 from graphweld.core.shapes import PartialShape
-from graphweld.graph import Function, Graph, Node, TensorAttr
+from graphweld.graph import Graph, Node, TensorAttr
 from graphweld.ops.families.state import INITIAL_VALUE, declaration
 from graphweld.ops.resources import Variable
 from graphweld.runtime.locks import LOCK_COUNT, Claim, VariableLocks
@@ -83,13 +83,6 @@ class ModelState:
                 match node.attrs.get("_handle_dtypes"), node.attrs.get("_handle_shapes"):
                     case (DType() as dtype,), (PartialShape() as shape,):
                         self.variable(node.name, dtype, shape)
-
-    def complete_declarations(self, function: Function) -> None:
-        """Give the handles that declare no shape that of their variable."""
-        for node in function.body:
-            if node.op == "VarHandleOp" and node.attrs.get("shape") == PartialShape():
-                variable = self.variables.get(declaration(node)[0])
-                node.attrs["shape"] = variable.shape if variable else PartialShape()
 
     def assign_all(self, values: Mapping[Any, np.ndarray]) -> None:
         """Give variables, named or as objects, arrays that nobody changes afterwards: all at once, or none."""
