@@ -92,6 +92,7 @@ def test_a_node_in_a_loop_keeps_the_loop_out(tmp_path):
     model = gw.load(frozen.path, keep_out_ops=["Tanh"])
     frozen.check(model, ["y:0"], {"x:0": noise(4)})
     assert hosts(model, fetches=["y"]) == {"loop": "body"}
+    assert hosts(model, fetches=["y"], policy="xla")["loop"] == "kept-out"
 
 
 def test_what_replaces_an_update_or_a_random_op_stays_out(tmp_path):

@@ -3,14 +3,13 @@
 from typing import Any
 
 from graphweld.api.arguments import checked_strings
-from graphweld.api.names import NameTable, find_target, find_tensor
+from graphweld.api.selection import find_endpoints
 from graphweld.cluster.xla import XlaFlags
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.core.text import printable, quoted
 from graphweld.formats import ModelFile
-from graphweld.graph import Graph, Output
-from graphweld.report.endpoints import likely_outputs
-from graphweld.report.explain.deciding import Endpoints, native_decisions, xla_decisions
+from graphweld.report.endpoints import Endpoints, likely_outputs
+from graphweld.report.explain.deciding import native_decisions, xla_decisions
 from graphweld.report.explain.explanation import Explanation
 from graphweld.report.explain.wording import listed
 from graphweld.runtime.executor import Executor
@@ -44,7 +43,7 @@ def explain(
     names = [checked_strings(*each) for each in (("feeds", feeds or ()), ("fetches", fetches), ("targets", targets))]
     if signature is None and not any(names) and file.signatures:
         signature = _default_signature(list(file.signatures))
-    endpoints = _endpoints(file, signature, *names)
+    endpoints = find_endpoints(file, signature, *names)
     notes = [] if signature is None else [f"Signature: {quoted(signature)}."]
     if policy == "xla":
         decisions = xla_decisions(file.graph, endpoints, flags, executor.options.keep_out)
@@ -60,31 +59,6 @@ def _default_signature(names: list[str]) -> str:
     if _DEFAULT_SIGNATURE not in names and len(names) > 1:
         raise InvalidArgumentError(f"choose a signature to explain: {listed(names)}")
     return _DEFAULT_SIGNATURE if _DEFAULT_SIGNATURE in names else names[0]
-
-
-def _endpoints(
-    file: ModelFile, signature: str | None, feeds: tuple[str, ...], fetches: tuple[str, ...], targets: tuple[str, ...]
-) -> Endpoints:
-    if signature is not None:
-        if feeds or fetches:
-            raise InvalidArgumentError("give a signature, or feeds and fetches, not both")
-        chosen = NameTable("signature", file.signatures.items(), " Name the tensors to fetch instead.")[signature]
-        feeds, fetches = (tuple(info.name for info in side.values()) for side in (chosen.inputs, chosen.outputs))
-    elif feeds and not fetches and not targets:
-        raise InvalidArgumentError("feeds need a fetch or a target")
-    return Endpoints(
-        list(dict.fromkeys(find_tensor(file.graph, name, "feed") for name in feeds)),
-        [_find_fetch(file.graph, name) for name in fetches],
-        [find_target(file.graph, name) for name in targets],
-    )
-
-
-def _find_fetch(graph: Graph, name: str) -> Output:
-    """A `_Retval` stands for the value that it returns."""
-    tensor = graph.tensor(name)
-    if tensor is not None and tensor.node.op == "_Retval" and tensor.node.inputs:
-        return tensor.node.inputs[0]
-    return find_tensor(graph, name, "fetch")
 
 
 def _guess_endpoints(file: ModelFile, endpoints: Endpoints, notes: list[str]) -> Endpoints:

@@ -34,7 +34,11 @@ class KeepOut:
         return bool(self.names or self.ops)
 
     def __call__(self, node: Node) -> str | None:
-        return self.reason(node.name, node.op)
+        """A call, loop or branch is kept out if a node that it runs is."""
+        for name, inner in named_nodes([node]) if self else ():
+            if reason := self.reason(name, inner.op):
+                return reason if inner is node else f"it runs {inner!r}, and {reason}"
+        return None
 
     def reason(self, name: str, op: str) -> str | None:
         if op in self.ops:

@@ -31,13 +31,12 @@ class Marks:
         self._of_callers: dict[str, _Mark] = {}
         self._of_stateful: dict[str, _Mark] = {}
         self._refused: dict[Node, Refusal] = {}
-        self._is_empty = not keep_out
-        for name, node in named_nodes(function.body):
+        self._is_empty = not keep_out and not self._has_marks(function)
+        for name, node in () if self._is_empty else named_nodes(function.body):
             callees = functions_run_by(node)
-            if (mark := self._own(name, node, callees)) is not _UNMARKED:
-                self._is_empty = False
-                if callees or (node.is_known and node.is_stateful):
-                    (self._of_callers if callees else self._of_stateful)[name] = mark
+            mark = self._own(name, node, callees)
+            if mark is not _UNMARKED and (callees or (node.is_known and node.is_stateful)):
+                (self._of_callers if callees else self._of_stateful)[name] = mark
         # An op often has the name of the scope in which its inputs were made, and those are no part of it.
         self._original = {name for name, _ in named_nodes(function.body)} if self._of_stateful else set()
         self._outermost = {node.name for node in function.body} if self._of_callers else set()
@@ -63,6 +62,19 @@ class Marks:
         """The outermost one, since a call is compiled whole. Empty if there is none."""
         scopes = [mark.scope for mark in self._marks(node) if mark.scope]
         return scopes[-1] if scopes else ""
+
+    def _has_marks(self, function: Function) -> bool:
+        """Looks at each function once, however often it is called, since most graphs have none."""
+        pending, seen = [function], {function}
+        while pending:
+            for node in pending.pop().body:
+                callees = functions_run_by(node)
+                if self._own(node.name, node, callees) is not _UNMARKED:
+                    return True
+                if callees:
+                    pending += set(callees) - seen
+                    seen.update(callees)
+        return False
 
     def _marks(self, node: Node) -> Iterator[_Mark]:
         """The node's own, and then those that it inherits, from the nearest outwards."""

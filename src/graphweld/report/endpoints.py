@@ -1,6 +1,7 @@
 """Guessing the inputs and outputs of a graph that has no signatures."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from graphweld.core.errors import ModelFormatError
 from graphweld.formats import ModelFile, TensorInfo
@@ -11,6 +12,12 @@ from graphweld.runtime.pipeline import NORMALISING_PASSES, run_passes
 from graphweld.runtime.support import PLACEHOLDER_OPS, declared_shape
 
 _BOOKKEEPING_OPS = frozenset({"Const", "PlaceholderWithDefault", "IsVariableInitialized", "VarIsInitializedOp"})
+
+
+class Endpoints(NamedTuple):
+    feeds: Sequence[Output] = ()
+    fetches: Sequence[Output] = ()
+    targets: Sequence[Node] = ()
 
 
 def likely_inputs(file: ModelFile) -> list[TensorInfo]:

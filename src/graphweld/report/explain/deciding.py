@@ -1,9 +1,7 @@
 """Letting a policy decide, and collecting its record. Nothing is compiled or run."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from graphweld.cluster import Clustering, form_clusters
 from graphweld.cluster.keep_out import CALL_OPS, KeepOut
@@ -13,24 +11,19 @@ from graphweld.cluster.summary import CLUSTER_ATTR
 from graphweld.cluster.xla import XlaFlags, auto_cluster
 from graphweld.core.errors import InvalidArgumentError, UnsupportedOpError
 from graphweld.core.text import quoted
-from graphweld.graph import Function, Graph, Node, Output
+from graphweld.graph import Function, Graph, Node
+from graphweld.passes.accesses import Accesses
 from graphweld.passes.bodies import registered_for
 from graphweld.passes.inline import inline_calls
 from graphweld.passes.prune import extract
 from graphweld.passes.traits import IDENTITIES, has_flow
-from graphweld.report.endpoints import needed_inputs
+from graphweld.report.endpoints import Endpoints, needed_inputs
 from graphweld.report.explain.decisions import Compiling, Decisions, does_work
 from graphweld.report.explain.fates import Fate, compare_graphs, trace_passes
 from graphweld.report.explain.wording import listed
 from graphweld.runtime.executor import Executor
 from graphweld.runtime.options import Options
 from graphweld.runtime.pipeline import run_passes
-
-
-class Endpoints(NamedTuple):
-    feeds: Sequence[Output] = ()
-    fetches: Sequence[Output] = ()
-    targets: Sequence[Node] = ()
 
 
 def native_decisions(executor: Executor, endpoints: Endpoints) -> Decisions:
@@ -53,6 +46,8 @@ def native_decisions(executor: Executor, endpoints: Endpoints) -> Decisions:
         clustering, is_lifted = _cluster_unrunnable(function, executor), False
         missing = f"it needs {listed(list(error.ops))}" if isinstance(error, UnsupportedOpError) else str(error)
         notes.append(f"This call cannot run: {missing}. The clusters are those of the rest.")
+        if any(Accesses(function).overall.values()):
+            notes.append("Updates of variables are shown as host nodes. In a call that can run, most of them compile.")
     else:
         function, clustering, is_lifted = plan.function, plan.clustering, plan.is_lifted
         for step in plan.cluster_steps:

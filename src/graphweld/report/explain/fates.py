@@ -34,7 +34,7 @@ class _Before(NamedTuple):
 def trace_passes(function: Function, options: Options, final: Graph, *, is_lifted: bool) -> dict[str, Fate]:
     """`function` is a fresh copy of the one that the passes made into `final`."""
     fates: dict[str, Fate] = {}
-    passes: list[Pass | InBodies] = [*GRAPH_PASSES]  # type: ignore[list-item]
+    passes: list[Pass | InBodies] = [*GRAPH_PASSES]
     if is_lifted:
         passes += [*LIFTING_PASSES, *CLEANING_PASSES]
     with registered_for(function, function.body.library):
@@ -74,7 +74,7 @@ def _snapshot(graph: Graph) -> dict[str, _Before]:
     }
 
 
-def _compare(before: Mapping[str, _Before], after: Graph, name_of_pass: str, fates: dict[str, Fate]) -> None:
+def _compare(before: dict[str, _Before], after: Graph, name_of_pass: str, fates: dict[str, Fate]) -> None:
     scopes = _scopes(node.name for node in after if node.name not in before)
     twins: dict[str, str] = {}  # of the nodes that were merged
     for name, old in reversed(before.items()):
@@ -96,6 +96,10 @@ def _compare(before: Mapping[str, _Before], after: Graph, name_of_pass: str, fat
             if heir is not None and name_of_pass == "cse":
                 twins[name] = heir
             fates[name] = Fate(op, _removal(old.op, name_of_pass, has_heir=heir is not None), heir)
+    for name in before:  # inputs come first, so a chain of bypassed nodes is followed once
+        fate = fates.get(name)
+        if fate and fate.heir is not None and fate.heir not in after and fate.heir in fates:
+            fates[name] = fate._replace(heir=fates[fate.heir].heir)
 
 
 def _scopes(names: Iterable[str]) -> set[str]:
