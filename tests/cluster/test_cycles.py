@@ -1,3 +1,4 @@
+import math
 from itertools import pairwise
 
 from hypothesis import given, settings
@@ -52,9 +53,10 @@ actions = st.tuples(st.sampled_from(["insert"] * 4 + ["remove", "contract"]), ve
 
 
 @settings(derandomize=True, database=None, max_examples=300, deadline=None)
-@given(st.lists(actions, min_size=10, max_size=50))
-def test_it_behaves_as_a_set_of_edges(script):
+@given(st.lists(actions, min_size=10, max_size=50), st.sampled_from([math.inf, 0, 5]))
+def test_it_behaves_as_a_set_of_edges(script, allowance):
     graph, edges, present = CycleGraph(SIZE), set(), set(range(SIZE))
+    graph.allowance = allowance
     for action, a, b in script:
         if not {a, b} <= present:
             continue
