@@ -1,5 +1,6 @@
 """Makes explain.png, from a small keyword spotter. Needs TensorFlow, Playwright, Pillow, and Chromium on the PATH."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import graphweld as gw
 
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0  # as root, Chromium starts only without its sandbox
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -36,7 +38,9 @@ def main():
         model, page_file, shot = (Path(folder) / name for name in ("keywords.pb", "page.html", "page.png"))
         model.write_bytes(graph.as_graph_def().SerializeToString())
         page_file.write_text(gw.load(model).explain(fetches=["keywords", "speech"], feeds=["audio"]).as_html(), "utf-8")
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=QUIET, chromium_sandbox=not IS_ROOT
+        )
         page = browser.new_page(viewport={"width": 1200, "height": 780}, device_scale_factor=1.5)
         page.goto(page_file.as_uri())
         page.click(".box.cluster >> nth=1")

@@ -172,6 +172,25 @@ def test_random_scopes_never_share_a_cluster(seed):
         assert not any("_XlaCompile" in node.attrs for node in cluster.nodes)
 
 
+def test_sizes_and_updates_cross_scopes(tmp_path):
+    def build():
+        total = tf.Variable(tf.zeros([3]), name="total")
+        x = marked(tf.tanh(placeholder("x", [None, 3])), _XlaScope="A")
+        rows = marked(tf.shape(x)[0], _XlaScope="A")
+        flat = marked(tf.reshape(x, [rows * 3]), _XlaScope="B")
+        update = total.assign_add(marked(flat[:3] * total + 1, _XlaScope="A"))
+        named("y", marked(update + tf.reduce_sum(flat), _XlaScope="B"))
+
+    model, total = Frozen(tmp_path, build).load(), np.ones(3, np.float32)
+    model.variables["total"] = total
+    for rows in (2, 5, 4):
+        x = np.tanh(noise(rows, 3))
+        total = total + x[0] * total + 1
+        assert_close(model.run(["y"], {"x": noise(rows, 3)})[0], total + x.sum())
+    assert_close(model.variables["total"], total)
+    assert len(model.explain(fetches=["y"]).overview.clusters) == 4
+
+
 def test_a_list_stays_in_one_cluster_whatever_its_scopes(tmp_path):
     def build():
         items = marked(

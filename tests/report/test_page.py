@@ -1,5 +1,6 @@
 """The page of `explain --html`, in headless Chromium."""
 
+import os
 import shutil
 
 import pytest
@@ -9,7 +10,7 @@ from tests.corpus import CORPUS, needs_corpus
 from tests.models import Frozen, named, placeholder, tf
 
 HOSTILE = "</script><b>"
-# Playwright adds --no-sandbox itself.
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0  # as root, Chromium starts only without its sandbox
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -19,7 +20,7 @@ def browser():
     if executable is None:
         pytest.skip("Chromium is not on the PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=QUIET)
+        yield playwright.chromium.launch(executable_path=executable, args=QUIET, chromium_sandbox=not IS_ROOT)
 
 
 @pytest.fixture
