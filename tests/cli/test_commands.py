@@ -46,6 +46,8 @@ def test_ops(command):
     listing = command("ops", "--json")
     assert list(listing) == ["compiled", "host"]
     assert "MatMul" in listing["compiled"] and "Where" in listing["host"]
+    assert {"While", "Switch", "TensorListSetItem", "ResourceApplyAdam", "RandomUniform"} <= set(listing["compiled"])
+    assert {"ResourceSparseApplyAdagrad", "TruncatedNormal"} <= set(listing["host"])
     assert "MatMul" in command("ops")
 
 

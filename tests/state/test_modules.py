@@ -76,8 +76,8 @@ class Stateful(tf.Module):
 METHODS = ("predict", "average", "recur", "train", "swap", "scatter", "remember", "reset")
 
 
-def export(folder, methods):
-    module = Stateful()
+def export(folder, methods, module=None):
+    module = module or Stateful()
 
     def signature(name):
         def call(x):
@@ -133,3 +133,57 @@ def test_seeded_streams_go_on_from_call_to_call(tmp_path, jit):
     folder = export(tmp_path, ["drop"])
     tf.random.set_seed(None)  # drops the kernels that TensorFlow has kept, and their streams
     call_both(gw.load(folder, jit=jit), tf.saved_model.load(folder), ["drop"], [*batches(3), *batches(2, rows=5)])
+
+
+@pytest.mark.parametrize("jit", ["off", "always"])
+@pytest.mark.parametrize("sample", [tf.random.uniform, tf.random.truncated_normal])
+def test_each_use_of_a_function_has_its_own_stream(tmp_path, jit, sample):
+    def draw():
+        return sample([4], seed=3)
+
+    @tf.function(autograph=False)
+    def noisy(x):
+        def step(i, total):
+            return i + 1, total + tf.cond(i > 0, draw, lambda: x[0])
+
+        return draw(), tf.while_loop(lambda i, _: i < 3, step, (0, x[0]), parallel_iterations=1)[1]
+
+    def signature(uses):
+        def call(x):
+            return {f"y{i}": y for i, y in enumerate(tf.nest.flatten([noisy(x) for _ in range(uses)]))}
+
+        return tf.function(call, [BATCH], autograph=False)
+
+    tf.saved_model.save(tf.Module(), str(tmp_path), {"once": signature(1), "twice": signature(2)})
+    call_both(gw.load(tmp_path, jit=jit), tf.saved_model.load(str(tmp_path)), ["once", "twice"], batches(2))
+
+
+@pytest.mark.parametrize("damage", ["truncated", "missing"])
+def test_a_damaged_data_file_names_a_variable_and_changes_nothing(exported, tmp_path, damage):
+    model = gw.load(exported, jit="off")
+    model.save_checkpoint(tmp_path / "state")
+    model.signatures["average"](x=batches(1)[0])
+    before = dict(model.variables)
+    (data,) = tmp_path.glob("state.data-*")
+    content = data.read_bytes()
+    data.unlink()
+    if damage == "truncated":
+        data.write_bytes(content[: content.index(noise(4, 4).tobytes()) + 1])
+    with pytest.raises(gw.ModelFormatError, match="'kernel/" if damage == "truncated" else "tensor that is lost"):
+        model.restore_checkpoint(tmp_path / "state")
+    np.testing.assert_equal(dict(model.variables), before)
+
+
+@pytest.mark.parametrize("jit", ["auto", "always"])
+def test_variables_reach_both_sides_of_a_branch_that_cannot_be_compiled(tmp_path, jit):
+    class Trimming(Stateful):
+        def trim(self, x):
+            y = tf.tanh(x @ self.kernel) + self.mean
+            y = tf.cond(x[0, 0] > 0, lambda: y[1:] * self.hidden, lambda: y)
+            self.mean.assign_add(tf.reduce_sum(y @ self.kernel, 0) + tf.gather(self.table, tf.argmax(y[0])))
+            return y
+
+    folder = export(tmp_path, ["trim", "train", "scatter", "recur"], Trimming())
+    model, reference = gw.load(folder, jit=jit), tf.saved_model.load(folder)
+    call_both(model, reference, ["train", "scatter", "recur", "trim", "trim"], batches(4))
+    assert jit == "auto" or model.stats.host_nodes < model.stats.compiled_nodes

@@ -63,11 +63,12 @@ def ops(as_json: AsJson = False) -> None:
     from graphweld.cli import display
     from graphweld.graph.schema import is_internal
     from graphweld.ops import all_ops
+    from graphweld.report.support import compiles
 
     definitions = {name: definition for name, definition in all_ops().items() if not is_internal(name)}
     listing = {
-        "compiled": [name for name, definition in definitions.items() if definition.is_compiled],
-        "host": [name for name, definition in definitions.items() if not definition.is_compiled],
+        "compiled": [name for name, definition in definitions.items() if compiles(definition)],
+        "host": [name for name, definition in definitions.items() if not compiles(definition)],
     }
     (display.print_json if as_json else display.print_ops)(listing)
 

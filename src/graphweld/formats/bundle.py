@@ -92,11 +92,22 @@ class Bundle:
         for shard, size in sorted(needed.items()):
             path = self._shard_path(shard)
             if not os.path.lexists(path):
-                raise ModelFormatError(f"{self._source} is incomplete: its data file {describe(path)} does not exist")
+                absent = f"its data file {describe(path)} does not exist"
+                raise ModelFormatError(f"{self._source} is incomplete: {absent}{self._first_lost(shard, 0)}")
             with open_file(path) as file:
                 found = os.fstat(file.fileno()).st_size
             if found < size:
-                raise ModelFormatError(f"{describe(path)} is truncated: it has {found:,} bytes, and needs {size:,}")
+                sizes = f"it has {found:,} bytes, and needs {size:,}"
+                raise ModelFormatError(f"{describe(path)} is truncated: {sizes}{self._first_lost(shard, found)}")
+
+    def _first_lost(self, shard: int, length: int) -> str:
+        """The end of a message, naming the first tensor that a data file of this length does not hold whole."""
+        lost = []
+        for key, entry in self._entries.items():
+            stored = [self._entries.get(slices.slice_key(key, extents)) for extents in entry.parts] or [entry]
+            if key[:1] != b"\0":
+                lost += [(x.offset, key) for x in stored if x and x.shard == shard and x.offset + x.size > length]
+        return f"; the first tensor that is lost is {quoted(decode_text(min(lost)[1]))}" if lost else ""
 
     def _slices(self, key: bytes, entry: _Entry, subject: str) -> list[tuple[slices.Region, _Entry]]:
         parts = []

@@ -13,6 +13,9 @@ from graphweld.ops.resources import Variable
 
 T = TypeVar("T")
 
+# An attribute that tells a node with state from equally named ones in other bodies.
+STATE_OWNER = "_state_owner"
+
 
 class HostContext(Protocol):
     def variable(self, name: str, dtype: DType, shape: PartialShape) -> Variable:

@@ -6,45 +6,65 @@ Each becomes a variable, an update that sets aside a stretch of its stream, and 
 import json
 
 from graphweld.core import dtypes
+from graphweld.core.errors import ResourceExhaustedError
 from graphweld.core.shapes import PartialShape
 from graphweld.graph import AttrValue, Function, Node, TensorAttr
+from graphweld.ops.context import STATE_OWNER
 from graphweld.ops.families.state import INITIAL_VALUE
-from graphweld.passes.bodies import bodies_of, functional_nodes, nested_bodies, original_name, rewrite_bodies
+from graphweld.passes.bodies import bodies_of, functional_nodes, nested_bodies, set_bodies
 from graphweld.passes.traits import anchor, has_flow
 
-_RANDOM_OPS = frozenset({"RandomUniform", "RandomUniformInt", "RandomStandardNormal"})
+COMPILED_RANDOM_OPS = frozenset({"RandomUniform", "RandomUniformInt", "RandomStandardNormal"})
+_RANDOM_OPS = COMPILED_RANDOM_OPS | {"TruncatedNormal", "Multinomial"}
+# Bodies that each hold the next twice are copied exponentially often.
+_MOST_COPIED_NODES = 1_000_000
 
 
 def make_random_state_explicit(function: Function) -> None:
-    """A variable is named after its node, so the stream continues in every plan that holds the node."""
-    owners = _owners(function)
-    rewrite_bodies(function, lambda body: _rewrite(body, owners[body.name]), wanted=lambda x: bool(_random_nodes(x)))
-    _rewrite(function, "")
+    """A stream is named after its node and the loops and branches around it, so it continues in every plan.
+
+    Two nodes that run one body draw from separate streams, as two calls of a function do, so each gets its own copy.
+    """
+    drawing: set[Function] = set()
+    for body in nested_bodies(function):
+        if any(node.op in _RANDOM_OPS or not drawing.isdisjoint(bodies_of(node)) for node in body.body):
+            drawing.add(body)
+    holders, copied_nodes = [(function, "")], 0
+    copies: dict[Node, list[Function]] = {}
+    while holders:
+        holder, owner = holders.pop()
+        _rewrite(holder, owner)
+        for node in functional_nodes(holder):
+            bodies = bodies_of(node)
+            if not drawing.isdisjoint(bodies):
+                copied_nodes += sum(len(body.body) for body in bodies)
+                if copied_nodes > _MOST_COPIED_NODES:
+                    raise ResourceExhaustedError(
+                        f"giving {node!r} random streams of its own takes more than {_MOST_COPIED_NODES:,} nodes"
+                    )
+                copies[node] = [body.copy() for body in bodies]
+                holders += [(copy, _owner(owner, node, side, copy)) for side, copy in enumerate(copies[node])]
+    for node, bodies in reversed(copies.items()):
+        set_bodies(node, bodies)
 
 
-def _owners(function: Function) -> dict[str, str]:
-    """By the name of each body, the function of the model that its nodes belong to; "" for the graph itself.
+def _owner(outer: str, node: Node, side: int, body: Function) -> str:
+    """What tells the body's nodes from all others of the same names; "" is the graph itself.
 
     A body that was made from `Switch` and `Merge` is named after one of its nodes, as `cond/Switch/then`. Which node
     depends on the fetches, so such a body counts as part of the function that it was cut from.
     """
-    owners: dict[str, str] = {}
-    for holder in (function, *reversed(nested_bodies(function))):
-        for node in functional_nodes(holder):
-            for body in bodies_of(node):
-                owners[body.name] = owners.get(holder.name, "") if "/" in body.name else original_name(body.name)
-    return owners
-
-
-def _random_nodes(function: Function) -> list[Node]:
-    return [node for node in function.body if node.op in _RANDOM_OPS]
+    return outer if "/" in body.name else f"{outer}{node.name!r}{side}"
 
 
 def _rewrite(function: Function, owner: str) -> None:
-    if nodes := _random_nodes(function):
-        is_framed = has_flow(function.body)
-        for node in nodes:
+    nodes = [node for node in function.body if node.op in _RANDOM_OPS]
+    is_framed = bool(nodes) and has_flow(function.body)
+    for node in nodes:
+        if node.op in COMPILED_RANDOM_OPS:
             _rewrite_node(node, json.dumps(["random", owner, node.name]), is_framed)
+        else:
+            node.attrs[STATE_OWNER] = owner
 
 
 def _rewrite_node(node: Node, name: str, is_framed: bool) -> None:

@@ -13,6 +13,7 @@ from graphweld.graph import Function, Output
 from graphweld.ops import find_op
 from graphweld.passes.prune import extract
 from graphweld.report.endpoints import likely_inputs, likely_outputs
+from graphweld.report.support import compiles
 from graphweld.runtime.executor import Executor
 from graphweld.runtime.pipeline import run_passes
 from graphweld.runtime.plan import variables_by_handle, written_variables
@@ -129,7 +130,7 @@ def _support(op: str, verdict: _Verdict) -> str:
     definition = find_op(op)
     if definition is None or any(gap.partition(" ")[0] == op for gap in verdict.unsupported):
         return "unsupported"
-    return "compiled" if definition.is_compiled else "host"
+    return "compiled" if compiles(definition) else "host"
 
 
 def _tensor(info: TensorInfo) -> dict[str, Any]:

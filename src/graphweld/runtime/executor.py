@@ -15,6 +15,7 @@ from graphweld.core.errors import InvalidArgumentError, ResourceExhaustedError
 from graphweld.core.shapes import PartialShape
 from graphweld.core.text import quoted
 from graphweld.graph import Function, FunctionRef, Graph, Node, Output
+from graphweld.ops.context import STATE_OWNER
 from graphweld.ops.resources import Variable
 from graphweld.passes.bodies import original_name
 from graphweld.passes.prune import extract
@@ -100,7 +101,8 @@ class CallFrame:
 
     def state(self, node: Node, create: Callable[[], T]) -> T:
         # Each plan has its own copy of a node, so the name identifies it.
-        return self._executor.state.of_node((*self._functions[-1:], node.name, node.op), create)
+        owner = str(node.attrs.get(STATE_OWNER, self._functions[-1] if self._functions else ""))
+        return self._executor.state.of_node((owner, node.name, node.op), create)
 
     def call(self, function: FunctionRef, arguments: Sequence[np.ndarray]) -> Arrays:
         plan = self._executor.plan_of_function(self._executor.graph.library.instantiate(function))
