@@ -152,6 +152,8 @@ def _result_names(names: FunctionNames, outputs: Sequence[Output], given: Sequen
 
 def _add_arg(body: Graph, name: str, tensor: Output, index: int) -> Node:
     attrs: dict[str, AttrValue] = {"T": dtype_of(tensor), "index": index}
+    if tensor.node.op == "Placeholder" and (shape := tensor.node.typed_attr("shape", "shape")).dims is not None:
+        attrs["_output_shapes"] = (shape,)
     arg = body.add("_Arg", name, attrs=attrs)
     if tensor.node.shapes is not None:
         arg.shapes = (tensor.shape,)

@@ -1,5 +1,7 @@
 """The named passes that are a compiler's pass with a choice of options, or of where to run it."""
 
+import warnings
+
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.graph import Function
 from graphweld.graph.module import Module, functions_under
@@ -11,7 +13,8 @@ from graphweld.passes.lift_handles import lift_clusters
 from graphweld.passes.lower_lists import lower_tensor_lists
 from graphweld.passes.ordered_clusters import form_marked_clusters
 from graphweld.passes.plain_updates import decompose_plainly
-from graphweld.passes.traits import FLOW_OPS
+from graphweld.passes.traits import FLOW_OPS, has_flow
+from graphweld.toolkit.whole_graphs import order_simultaneous_writes
 
 
 def functionalise_safely(function: Function) -> None:
@@ -19,6 +22,10 @@ def functionalise_safely(function: Function) -> None:
         if node.op in FLOW_OPS and any(source.is_ref for source in node.inputs):
             raise InvalidArgumentError(f"cannot functionalise {node!r}: no If or While can take a reference variable")
     functionalise(function)
+    if has_flow(function.body):
+        warnings.warn(
+            f"{function!r} keeps its Switch and Merge nodes: no If or While is sure to act alike", stacklevel=2
+        )
 
 
 def infer(function: Function) -> None:
@@ -54,7 +61,8 @@ def lower_lists_where_possible(function: Function) -> None:
 def _order(module: Module) -> None:
     """An update that is split is no longer atomic, so those that nothing orders are put in some order first."""
     for function in () if module.is_ordered else module.functions():
-        order_effects(function)
+        is_whole = module.is_whole_graph and function in module.entries
+        (order_simultaneous_writes if is_whole else order_effects)(function)
 
 
 def _clustered(module: Module) -> list[Function]:

@@ -14,6 +14,7 @@ from graphweld.passes.traits import SOURCES
 from graphweld.runtime.pipeline import naming_pass
 from graphweld.toolkit.endpoints import ends_kept
 from graphweld.toolkit.registry import Pass, Unit, find_pass
+from graphweld.toolkit.whole_graphs import drop_inner_ends, ends_of
 
 OwnPass = Callable[[Function], object]
 
@@ -79,7 +80,14 @@ def _run_on_graph(entry: Pass, function: Function, flags: XlaFlags) -> None:
 def _run(entry: Pass, module: Module) -> None:
     run = entry.load()
     fill_in_shapes(module)
-    with ends_kept([] if module.is_ordered else module.entries):
+    if module.is_whole_graph and entry.needs_one_run and len(ends := ends_of(module.entries[0])) > 1:
+        raise InvalidArgumentError(
+            f"the pass '{entry.name}' would tie together {ends[0]!r} and {ends[1]!r}, which may be run apart. "
+            "Select what one call computes, with fetches or targets."
+        )
+    if module.is_whole_graph and entry.drops_inner_ends:
+        drop_inner_ends(module.entries[0])
+    with ends_kept([] if module.is_ordered else module.entries, tied=entry.needs_one_run):
         if entry.unit is Unit.MODULE:
             run(module)
         else:

@@ -14,6 +14,7 @@ from graphweld.graph.module import functions_under
 from graphweld.graph.to_function import output_name
 from graphweld.passes.bodies import add_result
 from graphweld.passes.prune import extract
+from graphweld.passes.traits import PLACEHOLDERS
 
 # On a `_Retval` or a keeper, the name that it stands for. A keeper is an op that no pass knows, and so none touches.
 _FETCHED, _KEEPER = "fetched", "_Keeper"
@@ -57,30 +58,47 @@ def function_to_graph(function: Function) -> Graph:
 
 
 @contextmanager
-def ends_kept(functions: Sequence[Function]) -> Iterator[None]:
-    """Whatever passes do meanwhile, each control output will have a node of its name, with its value or its effect."""
+def ends_kept(functions: Sequence[Function], *, tied: bool = False) -> Iterator[None]:
+    """Whatever passes do meanwhile, each control output will have a node of its name, with its value or its effect.
+
+    With `tied`, each of those and each result also waits for all effects, wherever a pass has moved them.
+    """
     counts = [len(function.results) for function in functions]
     for function in functions:
-        _hold_ends(function)
+        _hold_ends(function, tied)
     try:
         yield
     finally:
         for function, count in zip(functions, counts):
+            if tied:
+                _tie_ends(function)
             _release_ends(function, count)
 
 
-def _hold_ends(function: Function) -> None:
+def _hold_ends(function: Function, tied: bool) -> None:
     roots, function.control_outputs = function.control_outputs, []
     for node in roots:
         outputs = node.outputs() if node.is_known else []
-        if node.op == "NoOp":
-            attrs: dict[str, AttrValue] = {_FETCHED: node.name}
-            function.control_outputs.append(function.body.add(_KEEPER, "kept", attrs=attrs, control_inputs=[node]))
-        elif outputs and not any(output.is_ref or output.dtype.kind in ("resource", "variant") for output in outputs):
+        if outputs and not any(output.is_ref or output.dtype.kind in ("resource", "variant") for output in outputs):
             for output in outputs:
                 add_result(function, "kept", output, output.dtype).attrs[_FETCHED] = output.name
+        elif node.op == "NoOp" or (tied and not outputs):
+            attrs: dict[str, AttrValue] = {_FETCHED: node.name}
+            function.control_outputs.append(function.body.add(_KEEPER, "kept", attrs=attrs, control_inputs=[node]))
         else:
             function.control_outputs.append(node)
+
+
+def _tie_ends(function: Function) -> None:
+    graph = function.body
+    keepers = [node for node in graph if node.op == _KEEPER]
+    effects = [node for node in function.control_outputs if node.op != _KEEPER]
+    ends = [end for end in (*keepers, *function.results) if not any(x.node.op in PLACEHOLDERS for x in end.inputs)]
+    if effects and ends:
+        joined = graph.add("NoOp", "effects", control_inputs=effects)
+        for end in ends:
+            graph.add_control_edge(joined, end)
+        function.control_outputs = [node for node in function.control_outputs if node not in joined.control_inputs]
 
 
 def _release_ends(function: Function, result_count: int) -> None:

@@ -27,6 +27,8 @@ class Pass:
     unit: Unit = Unit.FUNCTION
     alias: str = ""  # TensorFlow's name for it
     forgets_shapes: bool = False  # it replaces the shapes that the text declared by what it can infer
+    needs_one_run: bool = False  # it takes all outputs to be computed together
+    drops_inner_ends: bool = False  # it cannot keep a value that exists only in a branch or a loop
 
     def load(self) -> Callable[..., Any]:
         if not isinstance(self.target, str):
@@ -40,7 +42,12 @@ _XLA = "toolkit.clustering"
 _PASSES = (
     Pass("prune", "Remove the nodes that no output needs.", "passes.prune:prune"),
     Pass("inline", "Inline calls, and branches on constants.", "passes.inline:inline_calls"),
-    Pass("functionalise", "Turn Switch and Merge into If, Case and While.", f"{_OWN}:functionalise_safely"),
+    Pass(
+        "functionalise",
+        "Turn Switch and Merge into If, Case and While.",
+        f"{_OWN}:functionalise_safely",
+        drops_inner_ends=True,
+    ),
     Pass("infer", "Infer shapes.", f"{_OWN}:infer"),
     Pass("fold", "Replace small known values by constants.", "passes.fold:fold_constants", forgets_shapes=True),
     Pass("cse", "Merge nodes that compute the same.", "passes.cse:merge_duplicates"),
@@ -72,6 +79,7 @@ _PASSES = (
         "Read variables at the start of a whole function, and assign them at its end.",
         "passes.lift_handles:lift_function",
         Unit.ENTRY,
+        needs_one_run=True,
     ),
     Pass(
         "form-clusters",

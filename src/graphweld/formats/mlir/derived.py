@@ -46,7 +46,7 @@ def derive(
     if "output_shapes" in schema.attr_kinds and _returns_typed_list(schema):
         attrs["output_shapes"] = tuple(kind.shape for kind in results)
     if "strtemplate" in attrs:
-        attrs["template"] = attrs["strtemplate"]
+        attrs.setdefault("template", attrs["strtemplate"])
 
 
 def implied_attrs(node: Node) -> set[str]:
@@ -58,6 +58,8 @@ def implied_attrs(node: Node) -> set[str]:
         names |= {argument.number_attr, argument.type_list_attr}
         if node.argument_length(argument):
             names.add(argument.type_attr)
+    if segment_attrs(node):  # such an op's counts can be real attributes of the dialect
+        names -= {argument.number_attr for argument in (*schema.inputs, *schema.outputs)}
     if node.op == "VarHandleOp":
         names |= {"dtype", "shape"}
     if node.op in _LIST_MAKERS:

@@ -99,10 +99,9 @@ class _ModuleWriter:
 
     def _op(self, node: Node, values: Mapping[Output, SSAValue]) -> Operation:
         name, attrs = self._spelled(node)
-        is_property = self.module.is_property
-        properties = {
-            key: attrs.pop(key) for key in list(attrs) if is_property.get((name, key), name + key == "Constvalue")
-        }
+        # MLIR accepts any property among the attributes, but not the reverse, so only known ones are set apart.
+        known = ["value"] if name == "Const" else [key for key in attrs if self.module.is_property.get((name, key))]
+        properties = {key: attrs.pop(key) for key in known}
         op = self._op_class(f"tf.{name}").create(
             operands=[_value(values, source) for source in node.inputs],
             result_types=[to_type(self._type(node.output(i), values)) for i in range(len(dtypes_of(node)))],
@@ -123,8 +122,6 @@ class _ModuleWriter:
             attrs["is_stateless"], name = name.startswith("Stateless"), name.removeprefix("Stateless")
             if name == "While" and attrs.get("output_shapes") and not self.module.is_ordered:
                 attrs["shape_invariant"] = _UNIT
-        elif name == "StringFormat":
-            attrs["strtemplate"] = attrs.get("strtemplate", node.attr("template"))
         elif name == "VarHandleOp":
             attrs = {"container": "", "shared_name": "", **attrs}
             attrs["shared_name"] = attrs["shared_name"] or ("" if self.module.is_ordered else node.name)
