@@ -91,7 +91,7 @@ def _changes(word: str) -> dict[str, Any]:
         raise InvalidArgumentError(f"the XLA flag --{name} needs a value, as in --{name}=VALUE")
     if name == "tf_xla_auto_jit":
         return _jit_levels(text)
-    value = _value(name, kind, text) if equals else True
+    value: Any = _value(name, kind, text) if equals else True
     if name == "tf_xla_cluster_exclude_ops" and (others := [op for op in value if op != "Where"]):
         raise InvalidArgumentError(f"the XLA flag --{name} accepts only 'Where', but found {quoted(others[0])}")
     return {} if name in _IGNORED else {name.removeprefix(_PREFIX): value}

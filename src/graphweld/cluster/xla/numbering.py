@@ -1,7 +1,9 @@
 """The order in which TensorFlow holds a graph's nodes and edges. It breaks the ties between possible clusterings."""
 
 import heapq
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from graphweld.cluster.cycles import CycleGraph
@@ -12,6 +14,7 @@ from graphweld.passes.traits import BACK_EDGE_SOURCES, ENTERS, EXITS, MERGES
 
 # Some seconds' worth. A dump has its cloned constants last, and the edge from each moves most of the ranks.
 _ALLOWANCE = 40_000_000
+_INLINED = re.compile(r"Func/(?:.*/)?(input|output|output_control_node)/_[0-9]+")
 
 _Edge = tuple[Node | None, Node | None]  # None is the source or the sink
 
@@ -79,26 +82,39 @@ def _edges(nodes: Sequence[Node], vertex: Mapping[Node, int], is_dump: bool) -> 
 
     A dump does not record this order, but an edge is nearly always made together with the newer of its ends. Nodes
     without consumers were tied to the sink when the graph had been read, and so before any node was added to it.
+    The inputs of an inlined function are connected after its body, and before its outputs.
     """
     first_added = _first_added(nodes, vertex) if is_dump else len(nodes)
     to_older: dict[Node, list[Node]] = {}
+    of_inlined_input: dict[Node, list[_Edge]] = {}
     for index, node in enumerate(nodes):
         if index == first_added:
             yield from ((leaf, None) for leaf in nodes[:index] if _was_leaf(leaf))
+        if is_dump and (role := _INLINED.fullmatch(node.name)):
+            if role[1] == "input":
+                of_inlined_input[node] = []
+            else:
+                yield from chain.from_iterable(of_inlined_input.values())
+                of_inlined_input.clear()
         predecessors = node.predecessors()
         if not predecessors:
             yield None, node
         for before in predecessors:
             if before.op in BACK_EDGE_SOURCES:
                 continue
-            if vertex[before] < index:
-                yield before, node
-            else:
+            if vertex[before] > index:
                 to_older.setdefault(before, []).append(node)
+            elif before in of_inlined_input:
+                of_inlined_input[before].append((before, node))
+            elif node in of_inlined_input and before in node.control_inputs:
+                of_inlined_input[node].append((before, node))
+            else:
+                yield before, node
         for after in to_older.pop(node, ()):
             yield node, after
         if index >= first_added and _is_leaf(node):
             yield node, None
+    yield from chain.from_iterable(of_inlined_input.values())
     if first_added == len(nodes):
         yield from ((leaf, None) for leaf in nodes if _is_leaf(leaf))
 

@@ -20,7 +20,7 @@ from graphweld.cluster.xla.slices import make_slices_static
 from graphweld.core.errors import InvalidArgumentError
 from graphweld.graph import Graph, Node
 
-# Later stages of TensorFlow's leave no attribute on a member, but these.
+# What each stage from marking onwards leaves in a graph.
 _LAUNCH_OPS = frozenset({"_XlaCompile", "_XlaRun"})
 _CLUSTERING_ATTRS = frozenset({CLUSTER_ATTR, ALREADY_CLUSTERED, "_XlaCompiledKernel"})
 
