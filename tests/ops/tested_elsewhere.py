@@ -17,6 +17,7 @@ TESTED_ELSEWHERE = {
     ),
     "ops/test_equivalents.py": ("BatchNormWithGlobalNormalization", "FusedPadConv2D", "TopK", "Where"),
     "ops/test_io.py": ("ReadFile", "Restore", "RestoreSlice", "RestoreV2"),
+    "cluster/launch/test_running.py": ("_InterpretedCall", "_XlaCompile", "_XlaMerge", "_XlaRun"),
     "state/test_steps.py": ("_CheckAssignment",),
     "ops/test_state.py": (
         "Assign",

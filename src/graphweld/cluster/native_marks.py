@@ -11,6 +11,7 @@ from graphweld.cluster.keep_out import KeepOut
 from graphweld.cluster.marking import Marking
 from graphweld.cluster.marks import Marks
 from graphweld.cluster.native import NativePolicy
+from graphweld.cluster.scope_levels import scope_levels
 from graphweld.cluster.stages import ORDERING_OPS
 from graphweld.cluster.summary import CLUSTER_ATTR
 from graphweld.cluster.xla.deadness import Deadness
@@ -38,11 +39,7 @@ def mark_native(graph: Graph, keep_out: KeepOut | None = None) -> None:
     deadness = Deadness(order, frames)
     count = 0
     for stage in staged:
-        # A call runs or is skipped whole. Edges lead only to nodes that are alive less often, so no cycle results.
-        alike: dict[object, list[Node]] = defaultdict(list)
-        for node in stage:
-            alike[frames.get(node), deadness.of(node)].append(node)
-        for members in alike.values():
+        for members in _split_by_liveness(stage, frames, deadness):
             if any(node.op not in ORDERING_OPS and node.op not in IDENTITIES for node in members):
                 _mark(members, f"cluster_{count}", keep_out)
                 count += 1
@@ -67,6 +64,18 @@ def _stages(graph: Graph, frames: Mapping[Node, Frame], keep_out: KeepOut) -> It
     for step in Marking(NativePolicy(function, 1, Marks(function, keep_out))).run():
         if isinstance(step, list):
             yield [graph[node.name] for node in step]
+
+
+def _split_by_liveness(stage: list[Node], frames: Mapping[Node, Frame], deadness: Deadness) -> list[list[Node]]:
+    """A call runs or is skipped whole. Nodes that are alike may still have to part, lest the calls form a cycle."""
+    labels: dict[object, str] = {}
+    kinds = {node: labels.setdefault((frames.get(node), deadness.of(node)), node.name) for node in stage}
+    if len(labels) == 1:
+        return [stage]
+    parts: dict[int, list[Node]] = defaultdict(list)
+    for node, level in scope_levels(stage, kinds).items():
+        parts[level].append(node)
+    return list(parts.values())
 
 
 def _aliases(graph: Graph) -> list[Node]:
