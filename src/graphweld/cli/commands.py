@@ -8,8 +8,8 @@ import typer
 
 import graphweld
 from graphweld.cli.cluster import cluster
-from graphweld.cli.opt import opt
 from graphweld.cli.explain import explain
+from graphweld.cli.opt import opt
 from graphweld.cli.options import (
     AsJson,
     CheckpointPrefix,
