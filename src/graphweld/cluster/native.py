@@ -137,4 +137,4 @@ class NativePolicy:
             return True
         if any(node.op in FUNCTIONAL_OPS or self._marks.must_compile(node) for node in members):
             return True
-        return Refusal(Rule.TOO_SMALL, members, detail=f"{size} nodes compute, and the minimum is {self._min_size}")
+        return Refusal(Rule.TOO_SMALL, members, detail=f"its size is {size}, and the minimum is {self._min_size}")

@@ -80,7 +80,7 @@ def _why_not_kept(members: list[Node], site: Site, flags: XlaFlags, jit: Jit) ->
     if reason:
         return Refusal(Rule.JIT_OFF, in_order, detail=reason)
     return Refusal(
-        Rule.TOO_SMALL, in_order, detail=f"{size} nodes compute, and the minimum is {flags.min_cluster_size}"
+        Rule.TOO_SMALL, in_order, detail=f"its size is {size}, and the minimum is {flags.min_cluster_size}"
     )
 
 
