@@ -89,7 +89,7 @@ def conv3x3(b, x, w):
     return b.conv(x, w, (1, 1), SAME, (1, 1))
 
 
-@pytest.mark.parametrize("image", [(1, 28, 28, 64), (2, 13, 18, 67), (1, 6, 6, 256)])
+@pytest.mark.parametrize("image", [(1, 28, 28, 64), (2, 13, 18, 67), (2, 6, 6, 256)])
 def test_winograd(image):
     filters = Weight(normal(3, 3, image[-1], 70))
     assert "winograd output" in check(conv3x3, normal(*image), filters).kinds
