@@ -53,7 +53,7 @@ def test_a_loop_runs_its_functions(frozen, jit):
     for n in (1, 4):
         graph.check(model, ["y:0"], {"x:0": noise(3), "n:0": n})
         work.append(model.stats.host_nodes)
-    assert work == [0, 0] if jit == "always" else work[0] < work[1]
+    assert work[0] < work[1] if jit == "off" else work == [0, 0]
 
 
 @every_mode
