@@ -1,6 +1,7 @@
 """From a function to its clusters and the steps that run it."""
 
 from graphweld.cluster.clustering import Cluster, Clustering
+from graphweld.cluster.collector import collector_paused
 from graphweld.cluster.encapsulation import encapsulate
 from graphweld.cluster.marking import Marking, Policy
 from graphweld.cluster.marks import Marks
@@ -10,6 +11,7 @@ from graphweld.graph import Function, Node
 from graphweld.passes.traits import SOURCES
 
 
+@collector_paused()
 def form_clusters(function: Function, *, min_size: int = 1, marks: Marks | None = None) -> Clustering:
     """Cluster by the native policy. `min_size` counts the nodes that compute. The function is not changed."""
     policy = NativePolicy(function, min_size, marks)

@@ -7,6 +7,7 @@ a call.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from graphweld.cluster.collector import collector_paused
 from graphweld.cluster.keep_out import KeepOut
 from graphweld.cluster.marking import Marking
 from graphweld.cluster.marks import Marks
@@ -25,6 +26,7 @@ _ON_HOST = "(host)"  # no op has this name, so the policy compiles no node that 
 _CLUSTERING_ATTRS = frozenset({CLUSTER_ATTR, "_XlaAlreadyClustered", "_XlaCompiledKernel"})
 
 
+@collector_paused()
 def mark_native(graph: Graph, keep_out: KeepOut | None = None) -> None:
     """Name each member's cluster in `_XlaCluster`. Nothing else changes."""
     for node in graph:

@@ -180,7 +180,7 @@ class Node:
             if isinstance(listed := self.attr(argument.type_list_attr)[offset], DType):
                 return listed
         elif self.is_call and index < len(results := self.callee().results):
-            return results[index].attr("T")  # type: ignore[no-any-return]
+            return results[index].attr("T")
         raise self.error(f"has {len(self.output_dtypes())} outputs, but output {index} is used")
 
     def output_argument(self, index: int) -> tuple[Argument, int] | None:

@@ -20,7 +20,9 @@ def interpret(
 def _run(
     program: Program, arguments: Sequence[np.ndarray], outer: Mapping[Tensor, Any], sizes: Mapping[Symbol, int]
 ) -> list[np.ndarray]:
-    values: dict[Tensor, Any] = {x: outer[x] for x in program.captures} | dict(zip(program.params, arguments, strict=True))
+    values: dict[Tensor, Any] = {x: outer[x] for x in program.captures} | dict(
+        zip(program.params, arguments, strict=True)
+    )
     for node in program.nodes()[len(program.params) :]:
         operands = [values[operand] for operand in node.inputs]
         if node.op is p.while_:

@@ -79,9 +79,7 @@ def _why_not_kept(members: list[Node], site: Site, flags: XlaFlags, jit: Jit) ->
     in_order = tuple(sorted(members, key=lambda node: node.id))
     if reason:
         return Refusal(Rule.JIT_OFF, in_order, detail=reason)
-    return Refusal(
-        Rule.TOO_SMALL, in_order, detail=f"its size is {size}, and the minimum is {flags.min_cluster_size}"
-    )
+    return Refusal(Rule.TOO_SMALL, in_order, detail=f"its size is {size}, and the minimum is {flags.min_cluster_size}")
 
 
 def _fingerprint(nodes: Sequence[Node]) -> int:

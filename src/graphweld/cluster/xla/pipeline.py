@@ -1,11 +1,10 @@
 """The passes of XLA's auto-clustering, in TensorFlow's order."""
 
-import gc
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 
 from graphweld.cluster.clustering import Refusal
+from graphweld.cluster.collector import collector_paused
 from graphweld.cluster.summary import CLUSTER_ATTR
 from graphweld.cluster.xla.candidates import Jit, KeepOut
 from graphweld.cluster.xla.cloning import clone_constants, is_cloned
@@ -32,7 +31,7 @@ def auto_cluster(graph: Graph, flags: XlaFlags | None = None, *, keep_out: KeepO
     has a refusal for every node outside the clusters, and one for each two groups that share an edge.
     """
     flags = flags or XlaFlags()
-    with _collector_paused():
+    with collector_paused():
         signatures = Signatures()
         numbering, jit = _prepare(graph, flags, signatures)
         refusals = mark(numbering, flags, jit, signatures, keep_out)
@@ -78,15 +77,3 @@ def _redirect(refusals: list[Refusal], replaced: Mapping[Node, Node]) -> list[Re
         else replace(refusal, nodes=current(refusal.nodes), path=current(refusal.path))
         for refusal in refusals
     ]
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Clustering makes many objects and little garbage, and each collection would walk the whole graph."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
