@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks.children import ChildError, progress, run_module
 from benchmarks.clustering_graphs import FAMILIES
@@ -20,7 +21,7 @@ POLICIES: dict[str, Callable[[Graph], object]] = {"xla": auto_cluster, "native":
 LARGEST_FILE = "opens2s_gnmt_mixed_precision.pbtxt.gz"
 FILES = ("keras_imagenet_main.pbtxt", "keras_imagenet_main_graph_mode.pbtxt", LARGEST_FILE)
 NODES, GROWTH = 10_000, 10
-_MOST_RUNS, _ENOUGH_SECONDS = 3, 4.0  # for one figure
+_LARGE_RUNS = 2
 
 # For each kind of figure, the most that it may be, and its unit.
 TARGETS = {"marking": (1.0, "s"), "growth": (13.0, "x"), "command": (10.0, "s")}
@@ -46,15 +47,21 @@ class Figure:
 
 
 def marking_time(graph: Graph, policy: str) -> float:
-    """The least of a few runs, each on a fresh copy."""
-    times: list[float] = []
-    while len(times) < _MOST_RUNS and sum(times) < _ENOUGH_SECONDS:
-        copy = graph.copy()
-        gc.collect()
-        start = time.process_time()
-        POLICIES[policy](copy)
-        times.append(time.process_time() - start)
-    return min(times)
+    copy = graph.copy()
+    gc.collect()
+    start = time.process_time()
+    POLICIES[policy](copy)
+    return time.process_time() - start
+
+
+def paired_times(small: Graph, large: Graph, policy: str) -> tuple[float, float]:
+    """Means over equal spans that take turns: one short run can fall in a spell when the machine is fast."""
+    smalls, larges = [], []
+    for _ in range(_LARGE_RUNS):
+        smalls += [marking_time(small, policy) for _ in range(GROWTH // 2)]
+        larges.append(marking_time(large, policy))
+        smalls += [marking_time(small, policy) for _ in range(GROWTH // 2)]
+    return fmean(smalls), fmean(larges)
 
 
 def corpus_figures(folder: Path | None) -> Iterator[Figure]:
@@ -79,13 +86,11 @@ def _command_figure(path: Path, policy: str) -> Figure:
 
 def growth_figures(nodes: int) -> Iterator[Figure]:
     for family, build in FAMILIES.items():
-        small = {policy: marking_time(build(nodes), policy) for policy in POLICIES}
-        graph = build(nodes * GROWTH)
+        graphs = build(nodes), build(nodes * GROWTH)
         for policy in POLICIES:
-            large = marking_time(graph, policy)
+            small, large = paired_times(*graphs, policy)
             subject = f"{family}, {nodes:,} to {nodes * GROWTH:,} nodes"
-            yield Figure("growth", subject, policy, large / small[policy], f"{small[policy]:.2f}s to {large:.2f}s")
-        del graph
+            yield Figure("growth", subject, policy, large / small, f"{small:.2f}s to {large:.2f}s")
 
 
 def main(arguments: list[str] | None = None) -> None:
