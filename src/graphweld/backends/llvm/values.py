@@ -141,6 +141,10 @@ class Value:
     def is_nan(self) -> Value:
         return self.function.compare("uno", self, self)
 
+    def storable(self) -> Value:
+        """As memory holds it: a boolean is a byte."""
+        return self.cast("zext", I8) if self.type.element == "i1" else self
+
     def select(self, if_true: Operand, if_false: Operand) -> Value:
         return self.function.select(self, if_true, if_false)
 

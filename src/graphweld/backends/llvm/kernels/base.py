@@ -12,7 +12,7 @@ from graphweld.backends.llvm.expression import Expression, Index, Tracer, linear
 from graphweld.backends.llvm.indexing import Indexer
 from graphweld.backends.llvm.nest import Counters, Partition, stride_of
 from graphweld.backends.llvm.target import Target
-from graphweld.backends.llvm.values import I8, I64, Value, memory_type, register_type
+from graphweld.backends.llvm.values import I64, Value, memory_type, register_type
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Symbol, evaluate, minimum, substitute, symbols
 from graphweld.core.dtypes import DType
@@ -181,7 +181,7 @@ class Writer:
 
     def output(self, output: Output, at: Place, lanes: Lanes = ONE_LANE, incoming: Value | None = None) -> None:
         (value,) = self.evaluate(output.expression, at, lanes, incoming)
-        value = self.f.splat(value.cast("zext", I8) if value.type.element == "i1" else value, lanes.count)
+        value = self.f.splat(value.storable(), lanes.count)
         if self._stride(output.offset, lanes) == 1:
             self.f.store(value, self.ix.address(self.buffers[0], value.type, substitute(output.offset, at)))
             return

@@ -8,7 +8,7 @@ from graphweld.backends.llvm import abi, elementwise
 from graphweld.backends.llvm.expression import Expression, Tracer, linear_offset
 from graphweld.backends.llvm.kernels.base import Output, Planner, Writer
 from graphweld.backends.llvm.nest import Counters, Partition, counters_for, extent, simplify_nest, stride_of
-from graphweld.backends.llvm.values import I8, I64, register_type
+from graphweld.backends.llvm.values import I64, register_type
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Shape, Symbol, product
 from graphweld.core.dtypes import DType
@@ -114,8 +114,7 @@ class Check:
             ok, *values = k.evaluate(self.expression, at)
             with k.f.when(~ok):
                 for word, value in enumerate(values, abi.FAILED_VALUES):
-                    stored = value.cast("zext", I8) if value.type.element == "i1" else value
-                    k.f.store(stored, k.f.advance(k.context, word, I64))
+                    k.f.store(value.storable(), k.f.advance(k.context, word, I64))
                 k.f.store(k.f.const(I64, 1), k.f.advance(k.context, abi.FAILED, I64))
             k.f.return_if(~ok)
 

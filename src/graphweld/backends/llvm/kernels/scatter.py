@@ -7,7 +7,6 @@ from graphweld.backends.llvm import elementwise
 from graphweld.backends.llvm.expression import Expression, Tracer, linear_offset
 from graphweld.backends.llvm.kernels.base import Planner, Writer
 from graphweld.backends.llvm.nest import Partition, counters_for, extent, simplify_nest
-from graphweld.backends.llvm.values import I8
 from graphweld.core import dtypes
 from graphweld.core.dim import Dim, Symbol, product, substitute
 from graphweld.core.dtypes import DType
@@ -41,7 +40,7 @@ class Scatter:
                 start = k.ix.name(index) * self.row_size
                 for at, lanes in k.nest(self.partition, task, self.lanes):
                     (value,) = k.evaluate(self.update, {**at, self.turn: loop.index}, lanes)
-                    value = value.cast("zext", I8) if self.dtype is dtypes.bool_ else value
+                    value = value.storable()
                     offset = start + substitute(self.offset, at)
                     if self.combine is not None:
                         old = k.load(k.buffers[0], self.dtype, offset, lanes.count, unchanging=False)
